@@ -1,0 +1,1 @@
+"""Cut GPS tracks into labelled segments and find their places, in PostGIS."""

@@ -1,0 +1,35 @@
+"""How hot loops are compiled and spread over the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, without the GIL, and keep the result wherever a cache can be written."""
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # a read-only install with no home compiles in every process
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def thread_count() -> int:
+    """TRAJSEG_THREADS, or else the cores that this process may use."""
+    return max(1, int(os.environ.get("TRAJSEG_THREADS") or numba.config.NUMBA_DEFAULT_NUM_THREADS))
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over threads, in order. Unlike numba's own pool, this is safe to nest and inside PostgreSQL."""
+    items = list(items)
+    if len(items) < 2 or thread_count() == 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,106 @@
+"""Point and segment features. None reaches across a gap."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
+from trajseg_db.core.compiling import kernel
+from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
+
+MOTION_FEATURES = ("speed", "turn", "acceleration", "step")
+STATISTICS = ("mean", "min", "max")
+
+
+class Motion(NamedTuple):
+    """Each fix's motion features, NaN where they are undefined, as at the start of a stretch."""
+
+    speed: Floats  # m/s over the step that ends here
+    turn: Floats  # 0 to 180 degrees between the steps in and out; a step of zero length has no heading
+    acceleration: Floats  # m/s² between the steps in and out
+    step: Floats  # metres from the fix before
+
+
+@kernel
+def unit_vectors(lon: Floats, lat: Floats) -> Floats:
+    """Positions on the unit sphere, a row a fix, where neither the poles nor 180 degrees are special."""
+    xyz = np.empty((len(lon), 3))
+    for i in range(len(lon)):
+        east, north = np.radians(lon[i]), np.radians(lat[i])
+        ring = np.cos(north)
+        xyz[i, 0], xyz[i, 1], xyz[i, 2] = ring * np.cos(east), ring * np.sin(east), np.sin(north)
+    return xyz
+
+
+@kernel
+def _fill_motion(time: Ints, xyz: Floats, stretch: Ints, out: Floats) -> None:
+    """A turn is the angle between the normals of the two steps' great circles."""
+    speed, turn, acceleration, step = out[0], out[1], out[2], out[3]
+    ax = ay = az = 0.0
+    for i in range(1, len(time)):
+        if stretch[i] != stretch[i - 1]:
+            continue
+        x, y, z = xyz[i - 1, 0], xyz[i - 1, 1], xyz[i - 1, 2]
+        dx, dy, dz = xyz[i, 0] - x, xyz[i, 1] - y, xyz[i, 2] - z
+        step[i] = 2 * EARTH_RADIUS_M * np.arcsin(min(1.0, np.sqrt(dx * dx + dy * dy + dz * dz) / 2))
+        speed[i] = step[i] * MICROSECONDS / (time[i] - time[i - 1])
+        bx, by, bz = y * dz - z * dy, z * dx - x * dz, x * dy - y * dx
+        if i > 1 and stretch[i - 2] == stretch[i]:
+            acceleration[i - 1] = (speed[i] - speed[i - 1]) * 2 * MICROSECONDS / (time[i] - time[i - 2])
+            norms = np.sqrt((ax * ax + ay * ay + az * az) * (bx * bx + by * by + bz * bz))
+            if norms > 0:
+                cosine = (ax * bx + ay * by + az * bz) / norms
+                turn[i - 1] = np.degrees(np.arccos(max(-1.0, min(1.0, cosine))))
+        ax, ay, az = bx, by, bz
+
+
+def motion(fixes: Fixes, xyz: Floats | None = None) -> Motion:
+    """Pass `xyz` if the fixes' unit vectors are already at hand."""
+    out = np.full((len(Motion._fields), len(fixes)), np.nan)
+    _fill_motion(fixes.time, unit_vectors(fixes.lon, fixes.lat) if xyz is None else xyz, fixes.stretch, out)
+    return Motion(*out)
+
+
+def point_features(fixes: Fixes, names: Sequence[str], moves: Motion | None = None) -> dict[str, Floats]:
+    """The named motion features and columns. An angle becomes its sine and cosine, so 359 is near 1."""
+    features = {}
+    for name in names:
+        if name in MOTION_FEATURES:
+            moves = moves or motion(fixes)
+            features[name] = getattr(moves, name)
+        elif name in fixes.angles:
+            radians = np.radians(fixes.columns[name])
+            features[f"sin_{name}"], features[f"cos_{name}"] = np.sin(radians), np.cos(radians)
+        else:
+            features[name] = fixes.columns[name]
+    return features
+
+
+@kernel
+def range_statistics(values: Floats, start: Ints, end: Ints) -> Floats:
+    """Mean, minimum and maximum of the values that are present in each range; NaN where none is."""
+    out = np.full((3, len(start)), np.nan)
+    for s in range(len(start)):
+        total, count, low, high = 0.0, 0, np.inf, -np.inf
+        for i in range(start[s], end[s]):
+            if not np.isnan(values[i]):
+                total, count = total + values[i], count + 1
+                low, high = min(low, values[i]), max(high, values[i])
+        if count:
+            out[0, s], out[1, s], out[2, s] = total / count, low, high
+    return out
+
+
+def segment_features(fixes: Fixes, points: dict[str, Floats], start: Ints, end: Ints) -> dict[str, Floats]:
+    """Statistics of each point feature over ranges that are not empty, with displacement and elapsed time."""
+    features = {
+        f"{statistic}_{name}": row
+        for name, values in points.items()
+        for statistic, row in zip(STATISTICS, range_statistics(values, start, end), strict=True)
+    }
+    last = end - 1
+    features["displacement"] = distance_m(fixes.lon[start], fixes.lat[start], fixes.lon[last], fixes.lat[last])
+    features["elapsed"] = (fixes.time[last] - fixes.time[start]) / MICROSECONDS
+    return features

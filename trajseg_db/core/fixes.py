@@ -1,0 +1,70 @@
+"""What a segmenter reads: the fixes of many tracks, in flat arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
+
+NO_LABEL = -1
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """Fixes in order of track, then time. Every array has one element a fix.
+
+    A stretch is a run of one track's fixes with no gap in it.
+    """
+
+    time: Ints  # microseconds since 1970 UTC, strictly increasing within a track
+    lon: Floats
+    lat: Floats
+    track: Ints  # any number that tells the tracks apart; no result may depend on its value
+    stretch: Ints  # likewise for stretches; it changes wherever `track` does
+    known: Ints  # the label that an example gives the fix, as an index, or NO_LABEL
+    bridgeable: Bools  # whether a stay may reach over a gap that ends at this fix
+    is_outlier: Bools  # segmenters never see these: they get `without_outliers()`
+    columns: Mapping[str, Floats] = field(default_factory=dict)  # measurements, NaN where missing
+    angles: frozenset[str] = frozenset()  # the columns that are degrees on a circle
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def bounds(self) -> Ints:
+        """Stretch i is bounds[i]:bounds[i + 1]."""
+        return run_bounds(self.stretch)
+
+    @property
+    def track_bounds(self) -> Ints:
+        return run_bounds(self.track)
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        """The chosen fixes, which must stay in order. They keep their tracks and stretches."""
+        return replace(
+            self,
+            time=self.time[rows],
+            lon=self.lon[rows],
+            lat=self.lat[rows],
+            track=self.track[rows],
+            stretch=self.stretch[rows],
+            known=self.known[rows],
+            bridgeable=self.bridgeable[rows],
+            is_outlier=self.is_outlier[rows],
+            columns={name: values[rows] for name, values in self.columns.items()},
+        )
+
+    def without_outliers(self) -> Self:
+        return self.take(~self.is_outlier) if self.is_outlier.any() else self
+
+    def without_examples(self) -> Self:
+        return replace(self, known=np.full(len(self), NO_LABEL))
+
+
+def stretch_numbers(track: Ints, time: Ints, max_gap: Ints | int) -> Ints:
+    """Number the stretches, given the longest step (microseconds) that may end at each fix."""
+    starts = np.ones(len(time), np.bool_)
+    starts[1:] = (track[1:] != track[:-1]) | (np.diff(time) > np.broadcast_to(max_gap, time.shape)[1:])
+    return np.cumsum(starts, dtype=np.int64)

@@ -1,0 +1,50 @@
+"""The registry of methods. A method is imported only when used, since importing one loads numba."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+
+from trajseg_db.core.fixes import NO_LABEL
+from trajseg_db.core.segmenter import Segmenter, Training
+from trajseg_db.core.settings import parse_settings
+from trajseg_db.errors import InputError
+
+METHODS = {
+    "learned": "learned.Learned",
+    "rgrasp": "rgrasp.Rgrasp",
+    "grasp-uts": "grasp_uts.GraspUts",
+    "wkmeans": "wkmeans.WarpedKMeans",
+    "cb-smot": "cb_smot.CbSmot",
+    "db-smot": "db_smot.DbSmot",
+    "spd": "spd.Spd",
+}
+
+
+def method_class(name: str) -> type[Segmenter]:
+    if name not in METHODS:
+        raise InputError(f"There is no method {name!r}. The methods are: {', '.join(METHODS)}.")
+    module, _, attribute = METHODS[name].rpartition(".")
+    found: type[Segmenter] = getattr(import_module(f"{__name__}.{module}"), attribute)
+    return found
+
+
+def fit(name: str, training: Training, settings: Mapping[str, object] | None = None) -> Segmenter:
+    """Check the settings as the user typed them, and the examples, then fit the method."""
+    method = method_class(name)
+    parsed = parse_settings(name, method.settings, settings or {})
+    known = training.fixes.known
+    present = [training.labels[label] for label in np.unique(known[known != NO_LABEL])]
+    if method.needs_examples and not present:
+        raise InputError(
+            f"{name} learns from examples, and there are none. Import a label column (--label), "
+            "add examples with `trajseg label`, or find stays and moves with --method spd."
+        )
+    # A fold of an evaluation may hold a single label by chance; it then predicts that one.
+    if method.needs_examples and len(present) == 1 and not training.is_evaluation:
+        raise InputError(
+            f"{name} needs examples of at least two labels, and all are {present[0]!r}. If the rest of those "
+            "trajectories is something else, name it with `trajseg label --otherwise LABEL`."
+        )
+    return method.fit(replace(training, settings=parsed))

@@ -1,0 +1,1 @@
+"""Connections, the schema and bulk transfer."""
