@@ -1,0 +1,147 @@
+"""Stay point detection: a stay is a run of fixes that keeps near its first one for long enough."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+
+from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
+from trajseg_db.core.compiling import kernel
+from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.methods.stops import step_quantile_s, stops_and_moves
+from trajseg_db.core.segmenter import Json, Segmenter, Segments, Training
+from trajseg_db.core.settings import duration_s, number
+from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
+
+RADIUS_M, MIN_DURATION_S = 100.0, 600.0
+LONGEST_BRIDGE = 86_400 * MICROSECONDS
+FEWEST_STEPS = 2  # by default a stay spans this many typical steps, since two close fixes may be chance
+# The radius that holds nearly all of the jitter, as a multiple of its lower quartile.
+NOISE_FACTOR = 4
+JITTER_STEPS, NOISE_SAMPLES = 6, 20_000
+MANY_TRACKS = 20
+WITNESSES = 8
+
+
+def position_noise_m(fixes: Fixes) -> float:
+    """The lower quartile of the step length where tracks jump about and get nowhere. Zero if few do."""
+    first = np.arange(0, len(fixes) - JITTER_STEPS, 1 + len(fixes) // NOISE_SAMPLES)
+    rows = first[fixes.stretch[first] == fixes.stretch[first + JITTER_STEPS], None] + np.arange(
+        JITTER_STEPS + 1
+    )
+    lon, lat = fixes.lon[rows], fixes.lat[rows]
+    step = np.median(distance_m(lon[:, :-1], lat[:, :-1], lon[:, 1:], lat[:, 1:]), axis=1)
+    farthest = distance_m(lon[:, :1], lat[:, :1], lon, lat).max(axis=1, initial=0)
+    jitter = step[farthest <= 2 * step]
+    return float(np.quantile(jitter, 0.25)) if len(jitter) >= max(20, len(step) / 20) else 0.0
+
+
+def default_scale(fixes: Fixes) -> float:
+    """One, or a fifth for a set of short clips, most of which could not hold a stay of the usual length."""
+    bounds = fixes.track_bounds
+    spans = fixes.time[bounds[1:] - 1] - fixes.time[bounds[:-1]]
+    return 0.2 if len(spans) >= MANY_TRACKS and np.median(spans) < MIN_DURATION_S * MICROSECONDS else 1.0
+
+
+@kernel
+def _is_near(
+    lon: Floats, lat: Floats, anchor: int, i: int, cosine: float, angle: float, limit: float
+) -> bool:
+    """Whether fix i is within `angle`, whose haversine is `limit`. Bounds spare most trigonometry."""
+    north, east = np.radians(abs(lat[i] - lat[anchor])), np.radians(abs(lon[i] - lon[anchor]))
+    if north > angle:
+        return False
+    if north * north + cosine * (cosine + north) * east * east <= 4 * limit:
+        return True
+    return bool(np.sin(north / 2) ** 2 + cosine * np.cos(np.radians(lat[i])) * np.sin(east / 2) ** 2 <= limit)
+
+
+@kernel
+def _find_stays(time: Ints, lon: Floats, lat: Floats, bounds: Ints, angle: float, min_duration: int) -> Ints:
+    """Rows of start and end. No stay crosses one of the bounds.
+
+    An anchor fails if any fix up to the minimum duration is too far. Trying first the last of those, then the
+    fixes that failed earlier anchors, settles a failure in a few steps rather than by a scan.
+    """
+    stays, count = np.empty((len(time) // 2, 2), np.int64), 0
+    witnesses, oldest = np.zeros(WITNESSES, np.int64), 0
+    limit = np.sin(angle / 2) ** 2
+    for part in range(len(bounds) - 1):
+        anchor, due, end = bounds[part], bounds[part], bounds[part + 1]
+        while anchor < end:
+            while due < end and time[due] - time[anchor] < min_duration:
+                due += 1
+            if due == end:
+                break
+            cosine = np.cos(np.radians(lat[anchor]))
+            holds = _is_near(lon, lat, anchor, due, cosine, angle, limit)
+            for w in range(WITNESSES if holds else 0):
+                if holds and anchor < witnesses[w] < due:
+                    holds = _is_near(lon, lat, anchor, witnesses[w], cosine, angle, limit)
+            for i in range(due - 1 if holds else anchor, anchor, -1):
+                if not _is_near(lon, lat, anchor, i, cosine, angle, limit):
+                    holds, witnesses[oldest], oldest = False, i, (oldest + 1) % WITNESSES
+                    break
+            if not holds:
+                anchor += 1
+                continue
+            while due < end and _is_near(lon, lat, anchor, due, cosine, angle, limit):
+                due += 1
+            stays[count, 0], stays[count, 1] = anchor, due
+            anchor, count = due, count + 1
+    return stays[:count]
+
+
+def find_stays(fixes: Fixes, radius_m: float, min_duration_s: float) -> Segments:
+    gaps = fixes.bounds
+    after = gaps[1:-1]
+    is_bridged = fixes.bridgeable[after] & (fixes.track[after] == fixes.track[after - 1])
+    is_bridged &= fixes.time[after] - fixes.time[after - 1] <= LONGEST_BRIDGE
+    # A micrometre of slack keeps a fix at exactly the radius inside, whatever the rounding.
+    angle = min(math.pi, (radius_m + 1e-6) / EARTH_RADIUS_M)
+    bounds = np.delete(gaps, 1 + np.flatnonzero(is_bridged))
+    duration = max(1, round(min_duration_s * MICROSECONDS))
+    start, end = _find_stays(fixes.time, fixes.lon, fixes.lat, bounds, angle, duration).T.copy()
+    return stops_and_moves(fixes, start, end, are_stays=True)
+
+
+@dataclass
+class Spd(Segmenter):
+    radius_m: float
+    min_duration_s: float
+    short_step_s: float
+
+    bridges_gaps = True
+    settings = {"radius_m": number(0.001), "min_duration": duration_s}  # noqa: RUF012
+    labels = ("stay", "move")
+    features = ()
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        fixes, given = training.fixes, training.settings
+        scale = default_scale(fixes)
+        radius_m = max(scale * RADIUS_M, round(NOISE_FACTOR * position_noise_m(fixes), -1))
+        min_duration_s = max(scale * MIN_DURATION_S, FEWEST_STEPS * step_quantile_s(fixes, 0.5))
+        return cls(
+            given.get("radius_m", radius_m),
+            given.get("min_duration", min_duration_s),
+            step_quantile_s(fixes, 0.1),
+        )
+
+    def segment(self, fixes: Fixes) -> Segments:
+        return find_stays(fixes, self.radius_m, self.min_duration_s)
+
+    @property
+    def margin(self) -> int:
+        return 2 * math.ceil(self.min_duration_s / self.short_step_s) + 2
+
+    def to_data(self) -> Json:
+        return asdict(self)
+
+    @classmethod
+    def from_data(cls, data: Json) -> Self:
+        return cls(**data)
+
+    def summary(self) -> Json:
+        return {"radius_m": self.radius_m, "min_duration_s": self.min_duration_s}
