@@ -1,0 +1,1 @@
+"""The parts of the `learned` method: window features, a classifier, decoding, validation and calibration."""
