@@ -36,9 +36,8 @@ async def download(prefix: Path, downloads: Path) -> None:
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     report(f"Downloading {sum(record.size or 0 for record in records) / 1e6:.0f} MB")
-    await rattler.install(
-        records, prefix, cache_dir=downloads / "packages", client=client, reporter=Progress(len(records))
-    )
+    progress = Progress(len(records))  # type: ignore[abstract]  # the other callbacks do nothing by default
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", client=client, reporter=progress)
 
 
 if __name__ == "__main__":
