@@ -1,0 +1,1 @@
+"""The costs and searches that the paper's methods are built from."""

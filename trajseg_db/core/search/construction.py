@@ -1,0 +1,120 @@
+"""The greedy randomised construction (the paper's algorithm 2), which both GRASP methods start from.
+
+A solution is `bounds` and `landmark`: segment k is bounds[k]:bounds[k + 1], and a count says how many there are.
+"""
+
+import numpy as np
+
+from trajseg_db.core.arrays import Floats, Ints
+from trajseg_db.core.compiling import kernel
+
+FREE, LEFT_OVER = -1, -2
+BLOCK = 16  # candidates are counted in blocks, so that a draw skips most of them
+
+
+@kernel
+def distance(points: Floats, i: int, others: Floats, j: int) -> float:
+    """Equation 1, between row i of one array and row j of another."""
+    total = 0.0
+    for a in range(points.shape[1]):
+        total += (points[i, a] - others[j, a]) ** 2
+    return float(np.sqrt(total))
+
+
+@kernel
+def central_fix(points: Floats, start: int, end: int, mean: Floats) -> int:
+    """The fix whose features are nearest to the range's mean. `mean` is one row to work in."""
+    for a in range(points.shape[1]):
+        total = 0.0
+        for i in range(start, end):
+            total += points[i, a]
+        mean[0, a] = total / (end - start)
+    best, nearest = start, np.inf
+    for i in range(start, end):
+        away = distance(points, i, mean, 0)
+        if away < nearest:
+            best, nearest = i, away
+    return best
+
+
+@kernel
+def central_fixes(points: Floats, start: Ints, end: Ints) -> Ints:
+    central, mean = np.empty(len(start), np.int64), np.empty((1, points.shape[1]))
+    for s in range(len(start)):
+        central[s] = central_fix(points, start[s], end[s], mean)
+    return central
+
+
+@kernel
+def _grow_segments(points: Floats, time: Ints, order: Ints, rank: Ints, alpha: float, min_time: int) -> Ints:
+    """Each fix's landmark, or LEFT_OVER where there was no room for a segment."""
+    size = remaining = len(time)
+    owner = np.full(size, FREE)
+    free = np.full(size // BLOCK + 1, BLOCK)
+    free[-1] = size % BLOCK
+    while remaining:
+        skip, block = int(np.random.random() * max(1.0, alpha * remaining)), 0
+        while skip >= free[block]:
+            skip, block = skip - free[block], block + 1
+        place = block * BLOCK - 1
+        while skip >= 0:
+            place += 1
+            skip -= owner[order[place]] == FREE
+        first = last = seed = order[place]
+        while time[last] - time[first] < min_time:
+            left = distance(points, first - 1, points, seed) if first and owner[first - 1] == FREE else np.inf
+            has_right = last + 1 < size and owner[last + 1] == FREE
+            if has_right and distance(points, last + 1, points, seed) <= left:
+                last += 1
+            elif left < np.inf:
+                first -= 1
+            else:
+                seed = LEFT_OVER
+                break
+        for i in range(first, last + 1):
+            owner[i] = seed
+            free[rank[i] // BLOCK] -= 1
+        remaining -= last + 1 - first
+    return owner
+
+
+@kernel
+def construct(
+    points: Floats,
+    time: Ints,
+    order: Ints,
+    rank: Ints,
+    alpha: float,
+    min_time: int,
+    bounds: Ints,
+    landmark: Ints,
+) -> int:
+    """Draw landmarks from the best share `alpha` of the free fixes, and grow each to `min_time`.
+
+    `order` lists the fixes best first, and `rank` is its inverse. A window shorter than `min_time` is one segment.
+    """
+    owner = _grow_segments(points, time, order, rank, alpha, min_time)
+    count = previous_end = 0
+    landmark[0] = order[0]
+    for i in range(len(time)):
+        if owner[i] == LEFT_OVER:
+            continue
+        if count == 0 or owner[i] != landmark[count - 1]:
+            landmark[count], bounds[count] = owner[i], i
+            # The left-over fixes in between are split where that costs the least cohesion.
+            change = least = 0.0
+            for j in range(i - 1, previous_end - 1 if count else i, -1):
+                change += distance(points, j, points, owner[i]) - distance(points, j, points, landmark[count - 1])
+                if change < least:
+                    least, bounds[count] = change, j
+            count += 1
+        previous_end = i + 1
+    count = max(count, 1)
+    bounds[0], bounds[count] = 0, len(time)
+    return count
+
+
+def ranked(merit: Floats) -> tuple[Ints, Ints]:
+    """The `order` and `rank` for `construct`, lowest first."""
+    order = np.argsort(merit, kind="stable")
+    return order, np.argsort(order)
