@@ -93,7 +93,7 @@ def folds(fixes: Fixes) -> Iterator[Fold]:
 
 
 def predict(model: Segmenter, fixes: Fixes, labels: Sequence[str]) -> Prediction:
-    """Segment without the labels. An outlier joins the good fix before it in its stretch, else the one after."""
+    """Segment without the labels. An outlier joins the good fix before it in its stretch, else after."""
     good = np.flatnonzero(~fixes.is_outlier)
     if not len(good):
         return Prediction(np.zeros(len(fixes), np.int64), np.full(len(fixes), NO_LABEL))
@@ -121,7 +121,7 @@ def evaluate(
     settings: Mapping[str, object] | None = None,
     on_fold: Callable[[], object] = lambda: None,
 ) -> Evaluation:
-    """`data.fixes` has the tracks in order of name, with their outliers. `settings` are as the user typed them."""
+    """`data.fixes` has the tracks in order of name, with their outliers."""
     scores = []
     for fold in folds(data.fixes):
         scores.append(metrics.score(fold.test, *predict_fold(method, data, fold, settings), len(data.labels)))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
+from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, run_bounds
 
 NO_LABEL = -1
 
@@ -40,6 +40,11 @@ class Fixes:
     @property
     def track_bounds(self) -> Ints:
         return run_bounds(self.track)
+
+    def step_quantile_s(self, quantile: float) -> float:
+        """A quantile of the time between fixes, gaps aside. One second if there is no step at all."""
+        steps = np.diff(self.time)[np.diff(self.stretch) == 0]
+        return float(np.quantile(steps, quantile, method="lower")) / MICROSECONDS if len(steps) else 1.0
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         """The chosen fixes, which must stay in order. They keep their tracks and stretches."""

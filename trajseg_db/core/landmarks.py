@@ -9,8 +9,9 @@ import numpy as np
 from trajseg_db.core.arrays import Floats, Ints, run_bounds
 from trajseg_db.core.features import STATISTICS, point_features, segment_features, unit_vectors
 from trajseg_db.core.fixes import NO_LABEL, Fixes
+from trajseg_db.core.search.construction import central_fixes
 from trajseg_db.core.search.description_length import Semantics, Track, data_sums
-from trajseg_db.core.segmenter import Json, SemanticLandmark
+from trajseg_db.core.segmenter import Json, Segments, SemanticLandmark
 
 
 def example_segments(fixes: Fixes) -> tuple[Ints, Ints, Ints]:
@@ -19,6 +20,21 @@ def example_segments(fixes: Fixes) -> tuple[Ints, Ints, Ints]:
     is_example = fixes.known[bounds[:-1]] != NO_LABEL
     start = bounds[:-1][is_example]
     return start, bounds[1:][is_example], fixes.known[start]
+
+
+def typical_segment_s(fixes: Fixes) -> float:
+    """The examples' median duration, or without examples that of twenty steps."""
+    start, end, _ = example_segments(fixes)
+    return fixes.step_quantile_s(0.5) * (float(np.median(end - start)) if len(start) else 20)
+
+
+def segments_from(points: Floats, start: Ints, label_per_fix: Ints) -> Segments:
+    """The segments that start at these fixes, each with its most central fix as landmark."""
+    end, count = np.append(start, len(points))[1:], len(start)
+    landmark = central_fixes(points, start, end)
+    return Segments(
+        start, end, label_per_fix[start], landmark, np.full(count, np.nan), np.zeros(count, np.bool_)
+    )
 
 
 def spread(values: Floats) -> float:
@@ -94,7 +110,7 @@ class Landmarks:
 
     @classmethod
     def from_data(cls, data: Json) -> Self:
-        return cls(**data | {"scaler": Scaler(**data["scaler"])})
+        return cls(Scaler(**data["scaler"]), data["label"], data["point"], data["segment"], data["weight"])
 
     @property
     def segment_names(self) -> list[str]:

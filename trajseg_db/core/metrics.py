@@ -75,7 +75,7 @@ def score(fixes: Fixes, segment: Ints, predicted: Ints, n_labels: int) -> Scores
         predicted[rows],
     )
     seconds = np.append(0, seconds)[rows]
-    # Where nobody labelled, only a change of label can count as a border, in the truth and in the result alike.
+    # Where nobody labelled, only a change of label counts as a border, in truth and result alike.
     is_cut = (np.diff(segment) != 0) & (np.diff(rows) == 1)
     true_bounds = run_bounds(stretch, known)
     found_bounds = run_bounds(stretch, predicted, np.append(0, np.cumsum(is_cut)))
@@ -94,7 +94,7 @@ def score(fixes: Fixes, segment: Ints, predicted: Ints, n_labels: int) -> Scores
 
 
 def paired_t_test(first: Floats, second: Floats) -> tuple[float, float] | tuple[None, None]:
-    """t and the two-sided p for the mean of first - second. There is none if the differences are all equal."""
+    """t and the two-sided p for the mean of first - second. None if the differences are all equal."""
     from scipy.special import stdtr
 
     difference = first - second

@@ -31,7 +31,11 @@ def _best_cut(counts: Floats) -> tuple[int, float, bool]:
     best = int(gains.argmax())
     parts = np.array([whole, below[best], whole - below[best]])
     classes = np.count_nonzero(parts, axis=1)
-    price = math.log2(len(below)) + math.log2(3 ** int(classes[0]) - 2) - (classes * _entropy(parts)) @ [1, -1, -1]
+    price = (
+        math.log2(len(below))
+        + math.log2(3 ** int(classes[0]) - 2)
+        - (classes * _entropy(parts)) @ [1, -1, -1]
+    )
     return best + 1, float(gains[best]), bool(gains[best] > max(0, price / size))
 
 
@@ -53,7 +57,7 @@ def chi_squared(values: Floats, labels: Ints) -> float:
 
 
 def rank(features: Mapping[str, Floats], labels: Ints) -> dict[str, float]:
-    """Each feature's score, best first. Few examples give many ties, which the gain of the best cut breaks."""
+    """Each feature's score, best first. Few examples give many ties, which the best cut's gain breaks."""
     scores = {name: chi_squared(values, labels) for name, values in features.items()}
     gains = {name: _best_cut(_counts_by_value(values, labels))[1] for name, values in features.items()}
     order = sorted(scores, key=lambda name: (-round(scores[name], 9), -round(gains[name], 9)))

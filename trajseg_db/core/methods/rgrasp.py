@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from trajseg_db.core import metrics, ranking
 from trajseg_db.core.arrays import MICROSECONDS, Ints, expand_ranges, run_bounds
 from trajseg_db.core.features import STATISTICS, point_features, segment_features
 from trajseg_db.core.fixes import NO_LABEL, Fixes
-from trajseg_db.core.landmarks import Landmarks, example_segments
-from trajseg_db.core.methods.stops import step_quantile_s
+from trajseg_db.core.landmarks import Landmarks, example_segments, segments_from
 from trajseg_db.core.search import reactive_grasp, windows
-from trajseg_db.core.search.construction import central_fixes
 from trajseg_db.core.search.description_length import Track
 from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmark, Training
 from trajseg_db.core.settings import duration_s, number, whole_number
@@ -41,7 +39,7 @@ class Rgrasp(Segmenter):
     seed: int = 0
 
     needs_examples = True
-    settings = {  # noqa: RUF012
+    settings: ClassVar = {
         "iterations": whole_number(1, 100_000),
         "reactive_proportion": number(0, 1),
         "min_duration": duration_s,
@@ -59,7 +57,7 @@ class Rgrasp(Segmenter):
     def with_landmarks(cls, training: Training, landmarks: Landmarks) -> Self:
         fixes, given = training.fixes, dict(training.settings)
         start, end, _ = example_segments(fixes)
-        step_s = step_quantile_s(fixes, 0.5)
+        step_s = fixes.step_quantile_s(0.5)
         shortest = given.pop("min_duration", step_s)
         # A longer minTime would forbid segments that the user has shown to exist.
         longest = (fixes.time[end - 1] - fixes.time[start]).min() / MICROSECONDS
@@ -79,9 +77,7 @@ class Rgrasp(Segmenter):
         _, which = windows.search_in_windows(fixes, search, self.reach, self.seed)
         start = windows.without_slivers(fixes, run_bounds(fixes.stretch, which)[:-1], min_times[0])
         start = start[run_bounds(fixes.stretch[start], which[start])[:-1]]
-        end = np.append(start, len(fixes))[1:]
-        label, landmark = np.array(self.landmarks.label)[which[start]], central_fixes(track.points, start, end)
-        return Segments(start, end, label, landmark, np.full(len(start), np.nan), np.zeros(len(start), np.bool_))
+        return segments_from(track.points, start, np.array(self.landmarks.label)[which])
 
     @property
     def margin(self) -> int:
@@ -92,7 +88,8 @@ class Rgrasp(Segmenter):
 
     @classmethod
     def from_data(cls, data: Json) -> Self:
-        return cls(**data | {"labels": tuple(data["labels"]), "landmarks": Landmarks.from_data(data["landmarks"])})
+        parts: Json = {"labels": tuple(data["labels"]), "landmarks": Landmarks.from_data(data["landmarks"])}
+        return cls(**data | parts)
 
     def summary(self) -> Json:
         return {
@@ -128,7 +125,12 @@ def evaluate_features(training: Training) -> tuple[list[CurvePoint], Landmarks]:
     fixes, sample = training.fixes, labelled_sample(training.fixes)
     start, end, label = example_segments(fixes)
     points = {feature: point_features(fixes, [feature]) for feature in training.features}
-    source = {f"{statistic}_{name}": feature for feature in points for name in points[feature] for statistic in STATISTICS}
+    source = {
+        f"{statistic}_{name}": feature
+        for feature in points
+        for name in points[feature]
+        for statistic in STATISTICS
+    }
     columns = {name: values for one in points.values() for name, values in one.items()}
     scores = ranking.rank(segment_features(fixes, columns, start, end), label)
     names, candidates, aucs = list(scores), [], []
@@ -138,9 +140,11 @@ def evaluate_features(training: Training) -> tuple[list[CurvePoint], Landmarks]:
         candidates.append(Landmarks.fit(fixes, list(features), names[:size]))
         quick = replace(training, settings={"iterations": CURVE_ITERATIONS})
         found = Rgrasp.with_landmarks(quick, candidates[-1]).segment(sample)
-        aucs.append(metrics.auc(sample.known, np.repeat(found.label, found.end - found.start)))
+        aucs.append(metrics.auc(sample.known, found.label_per_fix()))
     best = int(np.argmax(aucs))
-    return [CurvePoint(name, scores[name], aucs[i], i <= best) for i, name in enumerate(names)], candidates[best]
+    return [CurvePoint(name, scores[name], aucs[i], i <= best) for i, name in enumerate(names)], candidates[
+        best
+    ]
 
 
 def select_landmarks(training: Training) -> Landmarks:

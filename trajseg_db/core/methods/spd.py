@@ -1,16 +1,16 @@
 """Stay point detection: a stay is a run of fixes that keeps near its first one for long enough."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Self
+from typing import ClassVar
 
 import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
 from trajseg_db.core.compiling import kernel
 from trajseg_db.core.fixes import Fixes
-from trajseg_db.core.methods.stops import step_quantile_s, stops_and_moves
-from trajseg_db.core.segmenter import Json, Segmenter, Segments, Training
+from trajseg_db.core.methods.competitor import Competitor, Values
+from trajseg_db.core.methods.stops import stops_and_moves
+from trajseg_db.core.segmenter import Segments
 from trajseg_db.core.settings import duration_s, number
 from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
@@ -102,46 +102,26 @@ def find_stays(fixes: Fixes, radius_m: float, min_duration_s: float) -> Segments
     angle = min(math.pi, (radius_m + 1e-6) / EARTH_RADIUS_M)
     bounds = np.delete(gaps, 1 + np.flatnonzero(is_bridged))
     duration = max(1, round(min_duration_s * MICROSECONDS))
-    start, end = _find_stays(fixes.time, fixes.lon, fixes.lat, bounds, angle, duration).T.copy()
-    return stops_and_moves(fixes, start, end, are_stays=True)
+    stays = _find_stays(fixes.time, fixes.lon, fixes.lat, bounds, angle, duration)
+    return stops_and_moves(fixes, stays, are_stays=True)
 
 
-@dataclass
-class Spd(Segmenter):
-    radius_m: float
-    min_duration_s: float
-    short_step_s: float
-
+class Spd(Competitor):
     bridges_gaps = True
-    settings = {"radius_m": number(0.001), "min_duration": duration_s}  # noqa: RUF012
-    labels = ("stay", "move")
-    features = ()
+    settings: ClassVar = {"radius_m": number(0.001), "min_duration": duration_s}
+    trial_factors: ClassVar = {
+        "radius_m": (1, 0.25, 4, 16, 64, 256, 1024),
+        "min_duration_s": (1, 0.05, 0.25, 4),
+    }
+    own_labels = ("stay", "move")
 
     @classmethod
-    def fit(cls, training: Training) -> Self:
-        fixes, given = training.fixes, training.settings
+    def defaults(cls, fixes: Fixes) -> Values:
         scale = default_scale(fixes)
-        radius_m = max(scale * RADIUS_M, round(NOISE_FACTOR * position_noise_m(fixes), -1))
-        min_duration_s = max(scale * MIN_DURATION_S, FEWEST_STEPS * step_quantile_s(fixes, 0.5))
-        return cls(
-            given.get("radius_m", radius_m),
-            given.get("min_duration", min_duration_s),
-            step_quantile_s(fixes, 0.1),
-        )
+        return {
+            "radius_m": max(scale * RADIUS_M, round(NOISE_FACTOR * position_noise_m(fixes), -1)),
+            "min_duration_s": max(scale * MIN_DURATION_S, FEWEST_STEPS * fixes.step_quantile_s(0.5)),
+        }
 
-    def segment(self, fixes: Fixes) -> Segments:
-        return find_stays(fixes, self.radius_m, self.min_duration_s)
-
-    @property
-    def margin(self) -> int:
-        return 2 * math.ceil(self.min_duration_s / self.short_step_s) + 2
-
-    def to_data(self) -> Json:
-        return asdict(self)
-
-    @classmethod
-    def from_data(cls, data: Json) -> Self:
-        return cls(**data)
-
-    def summary(self) -> Json:
-        return {"radius_m": self.radius_m, "min_duration_s": self.min_duration_s}
+    def cut(self, fixes: Fixes) -> Segments:
+        return find_stays(fixes, self.values["radius_m"], self.values["min_duration_s"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
+from trajseg_db.core.arrays import Floats, Ints
 from trajseg_db.core.compiling import kernel
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.segmenter import Segments
@@ -10,10 +10,9 @@ from trajseg_db.core.segmenter import Segments
 STOP, MOVE = 0, 1
 
 
-def step_quantile_s(fixes: Fixes, quantile: float) -> float:
-    """A quantile of the time between fixes, gaps aside. One second if there is no step at all."""
-    steps = np.diff(fixes.time)[np.diff(fixes.stretch) == 0]
-    return float(np.quantile(steps, quantile, method="lower")) / MICROSECONDS if len(steps) else 1.0
+def default_stop_s(fixes: Fixes) -> float:
+    """The SMoT methods' minimum duration: a minute, or four typical steps."""
+    return max(60.0, 4 * fixes.step_quantile_s(0.5))
 
 
 @kernel
@@ -43,8 +42,9 @@ def _degrees_east(origin: float, lon: float) -> float:
     return east - 360 if east > 180 else east + 360 if east < -180 else east
 
 
-def stops_and_moves(fixes: Fixes, stop_start: Ints, stop_end: Ints, are_stays: bool) -> Segments:
-    """The stops, with what is left of each stretch as moves."""
+def stops_and_moves(fixes: Fixes, stops: Ints, are_stays: bool) -> Segments:
+    """The stops, given as rows of start and end, with what is left of each stretch as moves."""
+    stop_start, stop_end = stops.T.copy()
     is_border = np.zeros(len(fixes) + 1, np.bool_)
     gaps = fixes.bounds
     reach = np.append(0, stop_end)[np.searchsorted(stop_start, gaps)]

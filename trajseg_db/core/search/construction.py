@@ -1,6 +1,6 @@
 """The greedy randomised construction (the paper's algorithm 2), which both GRASP methods start from.
 
-A solution is `bounds` and `landmark`: segment k is bounds[k]:bounds[k + 1], and a count says how many there are.
+A solution is a count, `bounds` and `landmark`: segment k is bounds[k]:bounds[k + 1].
 """
 
 import numpy as np
@@ -91,7 +91,7 @@ def construct(
 ) -> int:
     """Draw landmarks from the best share `alpha` of the free fixes, and grow each to `min_time`.
 
-    `order` lists the fixes best first, and `rank` is its inverse. A window shorter than `min_time` is one segment.
+    `order` lists the fixes best first, and `rank` is its inverse. Too short a window is one segment.
     """
     owner = _grow_segments(points, time, order, rank, alpha, min_time)
     count = previous_end = 0
@@ -104,7 +104,9 @@ def construct(
             # The left-over fixes in between are split where that costs the least cohesion.
             change = least = 0.0
             for j in range(i - 1, previous_end - 1 if count else i, -1):
-                change += distance(points, j, points, owner[i]) - distance(points, j, points, landmark[count - 1])
+                change += distance(points, j, points, owner[i]) - distance(
+                    points, j, points, landmark[count - 1]
+                )
                 if change < least:
                     least, bounds[count] = change, j
             count += 1

@@ -19,7 +19,7 @@ class Track(NamedTuple):
 class Semantics(NamedTuple):
     """A row for each semantic landmark.
 
-    Segment features are the mean, minimum and maximum of each point feature, then displacement and elapsed time.
+    Segment features are each point feature's mean, minimum and maximum, then displacement and elapsed time.
     """
 
     point: Floats
@@ -52,7 +52,9 @@ def largest_distance(points: Floats) -> float:
 
 
 @kernel
-def sweep(track: Track, semantics: Semantics, fixed: int, near: int, far: int, work: Floats, out: Floats) -> int:
+def sweep(
+    track: Track, semantics: Semantics, fixed: int, near: int, far: int, work: Floats, out: Floats
+) -> int:
     """Grow a segment from fix `fixed`, either way, and put its term of 5c in out[i] as it reaches near..far.
 
     Returns the nearest semantic landmark of the whole. `work` has room for one segment's features.
@@ -74,7 +76,9 @@ def sweep(track: Track, semantics: Semantics, fixed: int, near: int, far: int, w
         if weight[-2]:
             metres = 2 * EARTH_RADIUS_M * np.arcsin(min(1.0, distance(xyz, i, xyz, fixed) / 2))
         for v in range(len(targets)):
-            total = (weight[-2] * (metres - targets[v, -2])) ** 2 + (weight[-1] * (seconds - targets[v, -1])) ** 2
+            total = (weight[-2] * (metres - targets[v, -2])) ** 2 + (
+                weight[-1] * (seconds - targets[v, -1])
+            ) ** 2
             for f in range(0, 3 * width, 3):
                 total += (
                     (weight[f] * (work[f] / size - targets[v, f])) ** 2

@@ -82,4 +82,5 @@ def without_slivers(fixes: Fixes, starts: Ints, min_time: int) -> Ints:
     """Where two windows disagree at a seam, a segment can be too short. It joins the one before."""
     last = np.append(starts, len(fixes))[1:] - 1
     is_sliver = fixes.time[last] - fixes.time[starts] < min_time
-    return starts[~is_sliver | np.isin(starts, fixes.bounds)]
+    kept: Ints = starts[~is_sliver | np.isin(starts, fixes.bounds)]
+    return kept
