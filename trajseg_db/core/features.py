@@ -7,10 +7,10 @@ import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
 from trajseg_db.core.compiling import kernel
+from trajseg_db.core.fixes import MOTION_FEATURES as MOTION_FEATURES
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
-MOTION_FEATURES = ("speed", "turn", "acceleration", "step")
 STATISTICS = ("mean", "min", "max")
 
 

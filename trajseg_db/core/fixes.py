@@ -9,6 +9,7 @@ import numpy as np
 from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, run_bounds
 
 NO_LABEL = -1
+MOTION_FEATURES = ("speed", "turn", "acceleration", "step")  # no column may have one of these names
 
 
 @dataclass(frozen=True)

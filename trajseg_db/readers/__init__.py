@@ -1,0 +1,1 @@
+"""Files and data frames to batches of fixes. Nothing here knows of the database."""

@@ -1,0 +1,156 @@
+"""A table's rows as fixes, or as rejections with a reason."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import polars as pl
+
+from trajseg_db.readers import names
+from trajseg_db.readers.layout import Header, Layout, find_layout, refuse_if_mixed
+from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.positions import PositionReader
+from trajseg_db.readers.table import FAULT, ROW, Table
+from trajseg_db.readers.times import TimeReader, joined, zone_in_name
+from trajseg_db.readers.values import as_text
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file was understood."""
+
+    export: str  # such as Movebank, or blank
+    columns: tuple[tuple[str, str], ...]  # role and column
+    time_zone: str
+    crs: str
+    unused_labels: tuple[str, ...]  # columns that may be labels, but were not taken for them
+
+
+@dataclass(frozen=True)
+class Batch:
+    fixes: pl.DataFrame  # row, trajectory, subject, time, lon, lat, label, is_invalid
+    others: pl.DataFrame  # the further cells of the same rows
+    rejected: pl.DataFrame  # row, reason, content
+
+
+def without_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
+    """Column by column, so that full rows cost a look at one cell."""
+    suspects = chunk
+    for column in chunk.columns:
+        if column != ROW and not suspects.is_empty():
+            cells = suspects[column]
+            is_blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
+            suspects = suspects.filter(is_blank.fill_null(True))
+    return chunk if suspects.is_empty() else chunk.join(suspects, on=ROW, how="anti", maintain_order="left")
+
+
+def filled_chunks(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
+    """The first chunk with a row in it, else an empty one, and the chunks after that."""
+    chunks = map(without_blank_rows, table.chunks())
+    first = next(chunks)
+    while first.is_empty() and (following := next(chunks, None)) is not None:
+        first = following
+    return first, chunks
+
+
+class FixReader:
+    """Decides what a table's columns are from its first rows, and then reads it."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self._table = table
+        sample, self._rest = filled_chunks(table)
+        self._header = Header(sample, table.roles, options)
+        self.layout = layout = find_layout(self._header)
+        self._sample = sample = _without_units_row(sample, layout)
+        is_own_position = layout.lon == table.roles.get("lon")
+        self.positions = PositionReader(
+            layout, options.crs or (table.crs if is_own_position else None), sample
+        )
+        self._times = TimeReader(
+            options.time_format or layout.export.time_format,
+            options.timezone or zone_in_name(layout.time[-1]),
+            lambda: map(self._time_cells, table.chunks()),
+        )
+        self.has_local_ids = not layout.id or (table.has_local_ids and layout.id == table.roles.get("id"))
+
+    @property
+    def reading(self) -> Reading:
+        likely = () if self.layout.label else self._header.like(names.LIKELY_LABELS)
+        return Reading(
+            self.layout.export.name,
+            tuple(self.layout.roles.items()),
+            self._times.describe(),
+            self.positions.crs,
+            tuple(filter(self._header.is_filled, likely)),
+        )
+
+    def batches(self) -> Iterator[Batch]:
+        for chunk in chain([self._sample], self._rest):
+            if not chunk.is_empty():
+                yield self._batch(chunk)
+
+    def _time_cells(self, chunk: pl.DataFrame) -> pl.Series:
+        return joined([chunk[column] for column in self.layout.time])
+
+    def _batch(self, chunk: pl.DataFrame) -> Batch:
+        layout = self.layout
+        nothing = pl.repeat(None, chunk.height, dtype=pl.String, eager=True)
+        subject, label = (
+            as_text(chunk[column]) if column in chunk.columns else nothing
+            for column in (layout.subject, layout.label)
+        )
+        track = as_text(chunk[layout.id]) if layout.id else nothing.fill_null(self._table.stem)
+        if self.has_local_ids and layout.id:
+            track = f"{self._table.stem}/" + track
+        times = self._times.read(self._time_cells(chunk), track)
+        positions = self.positions.read(chunk, track)
+        fixes = pl.DataFrame(
+            {
+                "row": chunk[ROW],
+                "trajectory": track,
+                "subject": subject,
+                "time": times["time"],
+                "lon": positions["lon"],
+                "lat": positions["lat"],
+                "label": label,
+                "is_invalid": self._marked_invalid(chunk),
+            }
+        )
+        no_track = pl.when(track.is_null()).then(pl.lit("no trajectory id")) if track.has_nulls() else nothing
+        faults = (chunk.get_column(FAULT, default=nothing), positions["fault"], times["fault"], no_track)
+        reason = pl.select(reason=pl.coalesce(faults)).to_series()
+        rejected = _rejections(chunk, reason)
+        if not rejected.is_empty():
+            fixes, chunk = fixes.filter(reason.is_null()), chunk.filter(reason.is_null())
+        if not layout.id and not self._header.is_declined("id"):
+            read = fixes.select("time", "lon", "lat").rename(lambda name: f" {name}")
+            refuse_if_mixed(self._header, layout, chunk.hstack(read))
+        return Batch(fixes, chunk.drop(ROW, FAULT, *layout.columns, strict=False), rejected)
+
+    def _marked_invalid(self, chunk: pl.DataFrame) -> pl.Series:
+        is_invalid = pl.repeat(False, chunk.height, eager=True)
+        for key, marks in self.layout.export.invalid.items():
+            for column in self._header.like({key}):
+                is_invalid |= as_text(chunk[column]).str.to_lowercase().is_in(marks).fill_null(False)
+        return is_invalid
+
+
+def _without_units_row(sample: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """A first row with words but no digits for coordinates, and no year in its time, gives units."""
+    if sample.is_empty() or sample[layout.lat].dtype != pl.String:
+        return sample
+    lon, lat, time = (
+        as_text(sample[column].head(1))[0] or "" for column in (layout.lon, layout.lat, layout.time[0])
+    )
+    is_units = lon + lat and not re.search(r"\d", re.sub(r"(?i)wgs.?84", "", lon + lat))
+    return sample.slice(1) if is_units and not re.match(r"\d", time) else sample
+
+
+def _rejections(chunk: pl.DataFrame, reason: pl.Series) -> pl.DataFrame:
+    rows = chunk.filter(reason.is_not_null())
+    if rows.is_empty():
+        return pl.DataFrame(schema={"row": pl.Int64, "reason": pl.String, "content": pl.String})
+    cells = pl.DataFrame([as_text(column) for column in rows.drop(ROW, FAULT, strict=False)])
+    content = cells.to_struct().struct.json_encode()
+    return pl.DataFrame({"row": rows[ROW], "reason": reason.drop_nulls(), "content": content})

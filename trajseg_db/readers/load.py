@@ -1,0 +1,200 @@
+"""Everything that one import has read, held until it can be handed on in batches of whole trajectories."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from trajseg_db.core.arrays import Floats, Ints, run_bounds
+from trajseg_db.errors import InputError
+from trajseg_db.readers.attributes import Attributes
+from trajseg_db.readers.duplicates import without_duplicates
+from trajseg_db.readers.fixes import FixReader, Reading
+from trajseg_db.readers.labels import spellings
+from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.sources import Source, blaming, open_tables
+from trajseg_db.readers.spool import Spool
+from trajseg_db.readers.table import Table
+
+CELLS_PER_BATCH = 1_500_000
+LONGEST_ID = 500
+NO_FILE = -1
+_FIXES, _REJECTED = 0, 1
+
+
+@dataclass(frozen=True)
+class TrackBatch:
+    """Whole trajectories in order of number, then time, with one fix an instant."""
+
+    fixes: pl.DataFrame  # track, time, lon, lat, is_invalid, file, row
+    measurements: list[Floats]  # of the numeric attributes in turn, NaN where missing
+    texts: pl.Series | None  # JSON
+    examples: pl.DataFrame  # track, start, end, label
+
+
+class Load:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._spool = Spool(folder / "read")
+        # A source track is an id and a subject, and the file too if its ids are local to it.
+        self._codes: dict[tuple[str, str | None, int], int] = {}
+        self._sizes: Counter[int] = Counter()
+        self._labels: Counter[str] = Counter()
+        self._first_rejection = ""
+        self.files: list[str] = []
+        self.skipped: list[str] = []
+        self.readings: dict[Reading, list[str]] = {}
+        self.attributes = Attributes()
+        self.n_rows = 0
+        self.rejected: Counter[str] = Counter()
+
+    def add(self, table: Table, options: ReadOptions, report: Callable[[int], None]) -> None:
+        file = len(self.files)
+        self.files.append(table.file)
+        reader = FixReader(table, options)
+        for batch in reader.batches():
+            self.n_rows += batch.fixes.height + batch.rejected.height
+            self._add_rejected(batch.rejected.with_columns(file=pl.lit(table.file)))
+            if batch.fixes.is_empty():
+                continue
+            cells = self.attributes.read(batch.others, reader.layout.export, reader.positions.decimal_comma)
+            fixes = batch.fixes.with_columns(
+                *cells,
+                track=self._encode(batch.fixes, file if reader.has_local_ids else NO_FILE),
+                file=pl.lit(file, pl.Int32),
+            )
+            if reader.layout.label:
+                self._labels.update(dict(fixes["label"].drop_nulls().value_counts().iter_rows()))
+                spellings(self._labels)  # refuses too many before more is read
+            self._spool.add(_FIXES, fixes.drop("trajectory", "subject"))
+            report(self.n_rows)
+        self.readings.setdefault(reader.reading, []).append(table.file)
+
+    def _encode(self, fixes: pl.DataFrame, file: int) -> pl.Series:
+        keys = ["trajectory", "subject"] if fixes["subject"].count() else ["trajectory"]
+        tracks = fixes.group_by(keys, maintain_order=True).len()
+        if tracks.select(pl.any_horizontal(pl.col(keys).str.len_bytes() > LONGEST_ID).any()).item():
+            raise InputError(f"it has an id of more than {LONGEST_ID} bytes, which is the limit.")
+        if spoiled := next(
+            iter(tracks["trajectory"].filter(tracks["trajectory"].str.contains(r"^\d[.,]\d+E\+\d\d$"))), None
+        ):
+            raise InputError(
+                f"a spreadsheet has rounded its ids, as in {spoiled!r}. Save that column as text."
+            )
+        subjects = tracks["subject"].to_list() if "subject" in keys else [None] * tracks.height
+        codes = [
+            self._codes.setdefault((name, subject, file), len(self._codes))
+            for name, subject in zip(tracks["trajectory"].to_list(), subjects, strict=True)
+        ]
+        self._sizes.update(dict(zip(codes, tracks["len"].to_list(), strict=True)))
+        tracks = tracks.with_columns(track=pl.Series(codes, dtype=pl.Int32))
+        return fixes.select(keys).join(tracks, on=keys, how="left", nulls_equal=True, maintain_order="left")[
+            "track"
+        ]
+
+    def _add_rejected(self, rejected: pl.DataFrame) -> None:
+        if not rejected.is_empty():
+            first = rejected.row(0, named=True)
+            self._first_rejection = self._first_rejection or "{file}, row {row}: {content:.300}".format(
+                **first
+            )
+            self.rejected.update(dict(rejected["reason"].value_counts().iter_rows()))
+            self._spool.add(_REJECTED, rejected.select("file", "row", "reason", "content"))
+
+    def reject(self, fixes: pl.DataFrame, reason: str) -> None:
+        """Record fixes that were read well but cannot be stored."""
+        if not fixes.is_empty():
+            time = pl.col("time").cast(pl.Datetime("us")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+            content = pl.struct(time, "lon", "lat").struct.json_encode()
+            files = pl.Series(self.files).gather(fixes["file"])
+            self._add_rejected(fixes.select("row", file=files, reason=pl.lit(reason), content=content))
+
+    def rejections(self) -> Iterator[pl.DataFrame]:
+        """file, row, reason, content."""
+        return self._spool.read(_REJECTED)
+
+    def refuse_if_empty(self) -> None:
+        files = self.files[0] if len(self.files) == 1 else f"The {len(self.files)} files"
+        if not self.n_rows:
+            raise InputError(f"{files}: there are no rows of fixes to import.")
+        if not self._codes:
+            reasons = ", ".join(f"{count:,} with {reason}" for reason, count in self.rejected.most_common())
+            hint = " --time-format takes other spellings." * ("unreadable time" in self.rejected)
+            raise InputError(
+                f"{files}: no row is a fix ({reasons}).{hint} The first is {self._first_rejection}"
+            )
+
+    def source_tracks(self) -> pl.DataFrame:
+        """track (its row number here), name, subject, and file, which is NO_FILE where the id is a real one."""
+        schema = {"name": pl.String, "subject": pl.String, "file": pl.Int32}
+        tracks = pl.DataFrame(list(self._codes), schema=schema, orient="row")
+        return tracks.with_columns(track=pl.int_range(pl.len(), dtype=pl.Int32))
+
+    def positions(self) -> Iterator[pl.DataFrame]:
+        """The fixes as they were read, by source track."""
+        return (fixes.select("track", "time", "lon", "lat") for fixes in self._spool.read(_FIXES))
+
+    def batches(self, numbers: Ints) -> Iterator[TrackBatch]:
+        """Once only. `numbers` gives each source track its trajectory, counting from 0."""
+        sizes = np.bincount(numbers, [self._sizes[code] for code in range(len(numbers))])
+        width = 8 + len(list(self.attributes))
+        heaps = ((np.cumsum(sizes) - sizes) * width // CELLS_PER_BATCH).astype(np.int64)
+        labels = spellings(self._labels)
+        by_heap = Spool(self._folder / "sorted")
+        for fixes in self._spool.take(_FIXES):
+            track = numbers[fixes["track"].to_numpy()]
+            fixes = self.attributes.narrowed(fixes).with_columns(track=track, heap=heaps[track])
+            for part in fixes.partition_by("heap"):
+                by_heap.add(part["heap"][0], part.drop("heap"))
+        for heap in np.unique(heaps).tolist():
+            fixes = _in_order(pl.concat(by_heap.take(heap), how="diagonal", rechunk=True))
+            if labels:
+                fixes = fixes.with_columns(pl.col("label").replace_strict(labels, default=None))
+            fixes, conflicts = without_duplicates(fixes)
+            self.reject(conflicts, "another position at the same time")
+            yield TrackBatch(
+                fixes, self._measurements(fixes), self.attributes.as_json(fixes), _examples(fixes)
+            )
+
+    def _measurements(self, fixes: pl.DataFrame) -> list[Floats]:
+        columns = []
+        for attribute in self.attributes.numeric:
+            is_there = attribute.number in fixes.columns
+            columns.append(fixes[attribute.number].to_numpy() if is_there else np.full(fixes.height, np.nan))
+            attribute.observe(columns[-1], fixes["track"].to_numpy(), fixes["row"].to_numpy())
+        return columns
+
+
+def _in_order(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Most files are in time order within each track, and a sort by track alone is much quicker."""
+    fixes = fixes.sort("track", maintain_order=True)
+    goes_back = (pl.col("time").diff() < 0) & (pl.col("track").diff() == 0)
+    return fixes.sort("track", "time") if fixes.select(goes_back.any()).item() else fixes
+
+
+def _examples(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Each run of fixes with one label."""
+    bounds = run_bounds(fixes["track"].to_numpy(), fixes["label"].rle_id().to_numpy())
+    runs = fixes.select("track", "label", start="time")[bounds[:-1]]
+    return runs.with_columns(end=fixes["time"].gather(bounds[1:] - 1)).drop_nulls("label")
+
+
+@contextmanager
+def read_sources(
+    sources: Sequence[Source], options: ReadOptions, report: Callable[[int], None] = lambda rows: None
+) -> Iterator[Load]:
+    """Read and check everything. `report` gets the number of rows so far."""
+    if not sources:
+        raise InputError("Name at least one file to import.")
+    with tempfile.TemporaryDirectory(prefix="trajseg-") as folder:
+        load = Load(Path(folder))
+        for table in open_tables(sources, options, load.skipped):
+            with blaming(table.file):
+                load.add(table, options, report)
+        load.refuse_if_empty()
+        yield load

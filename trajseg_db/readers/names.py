@@ -1,0 +1,97 @@
+"""What column names usually mean."""
+
+import re
+from functools import lru_cache
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_UNIT = re.compile(r"\(.*\)|\[.*\]")
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+LON = _set("lon long lng longitude longitud locationlong decimallongitude längengrad 经度")
+LAT = _set("lat latitude latitud locationlat decimallatitude breitengrad 纬度")
+X, Y = _set("x xcoord pointx coordsx"), _set("y ycoord pointy coordsy")
+EASTING, NORTHING = (
+    _set("e east easting utmx utme utmeasting"),
+    _set("n north northing utmy utmn utmnorthing"),
+)
+TIME = _set("time timestamp datetime date t ts epoch unixtime isotime trackedat zeit datum fecha 时间")
+UTC, DATE, EPOCH = _set("utc gmt"), _set("date datum fecha"), _set("timestamp epoch unix unixtime")
+TIME_WORDS = TIME | UTC | EPOCH
+GEOMETRY = _set("geometry geom wkt thegeom point position location")
+CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+START = _set("start started begin from starttime startdate startedat begintime")
+END = _set("end ended stop finish to until endtime enddate endedat stoptime")
+LABEL = _set("label labels")
+LIKELY_LABELS = _set("activity behaviour behavior behaviouralclassification mode state class transportmode")
+
+# These say outright that the column is the trajectory, so no other id competes with them.
+TRAJECTORY = _set("trajectory trajectoryid trajid traj")
+OBJECTS = _set(
+    "id uid tid sid did vid mmsi icao24 ptt subject individual animal bird vessel ship boat vehicle user person "
+    "device tag collar track trip voyage flight storm deployment taxi tracker "
+    "individuallocalidentifier"
+)
+OBJECT_NAMES = _set("name imo callsign imei ring plate")
+# "event_id" numbers rows and "status_id" names a category: neither is a moving object.
+NOT_OBJECTS = _set(
+    "event point fix row record message msg obs observation location position segment seg label class "
+    "study project dataset type status state sensor species source place"
+)
+COUNTERS = _set("id fid gid objectid index idx row rownum no nr seq sequence unnamed checksum")
+CODES = _set("code zip postcode serial number phone")
+ANGLES = _set("heading course cog bearing azimuth direction dir hdg yaw orientation 方向")
+NOT_ANGLES = _set("accuracy error change rate speed")
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """The words of a name in lower case: "GPS_fixTime" has gps, fix and time."""
+    return tuple(word.casefold() for word in _WORD.findall(name))
+
+
+def key(name: str) -> str:
+    """A name without its case, punctuation and unit: "Location-Long (deg)" is locationlong."""
+    return "".join(words(_UNIT.sub("", name)) or words(name))
+
+
+def mentions(name: str, vocabulary: frozenset[str]) -> bool:
+    return key(name) in vocabulary or not vocabulary.isdisjoint(words(name))
+
+
+def has_role(name: str) -> bool:
+    """Whether a header of fixes or intervals is likely to have this name."""
+    if key(name) in X | Y | LABEL | TRAJECTORY | OBJECTS | START | END:
+        return True
+    return len(words(name)) < 5 and mentions(name, LON | LAT | TIME - {"t"})
+
+
+def is_plain_time(name: str) -> bool:
+    """Whether the name is like time or UTC_Date, and not like start_time or ETA."""
+    return re.sub(r"^(utc|gmt|gps)|(utc|gmt)$", "", key(name)) in TIME or key(name) in UTC
+
+
+def is_object_id(name: str) -> bool:
+    """Whether the name is like mmsi, animal, TierID or trip_number."""
+    stem = re.sub(r"(id|identifier|number|no|code)$", "", key(name))
+    is_id = words(name)[-1:] in (("id",), ("identifier",)) or words(name)[:1] == ("id",)
+    return key(name) in OBJECTS or stem in OBJECTS or (is_id and not mentions(name, NOT_OBJECTS))
+
+
+def is_object_name(name: str) -> bool:
+    return key(name) in OBJECT_NAMES or key(name).removesuffix("name") in OBJECTS
+
+
+def is_angle(name: str) -> bool:
+    return mentions(name, ANGLES) and not mentions(name, NOT_ANGLES)
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether the name is that of an id, a row counter, a date or a coordinate, and so of no measurement."""
+    if key(name) in X | Y | EASTING | NORTHING | TIME | COUNTERS | OBJECT_NAMES | {*CALENDAR[:3]}:
+        return True
+    telling = LON | LAT | _set("id identifier unnamed checksum easting northing utm timestamp coordinates")
+    return is_object_id(name) or mentions(name, telling)

@@ -1,0 +1,123 @@
+"""Coordinate columns to WGS 84 longitudes from -180 to 180, and latitudes."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+import polars as pl
+
+from trajseg_db.core.arrays import Floats
+from trajseg_db.errors import InputError
+from trajseg_db.readers import names
+from trajseg_db.readers.layout import Layout
+from trajseg_db.readers.values import as_degrees, as_numbers, as_text, has_decimal_comma
+
+_WKT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?M?\s*\(\s*([^\s()]+)\s+([^\s()]+)"
+# A longitude over 180 that is further than this from the rest of its track is a slip, not 0 to 360.
+_NEAR_DEGREES = 30
+
+Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
+
+@lru_cache(maxsize=16)
+def _to_wgs84(crs: str) -> tuple[str, Transform | None]:
+    """The name of a CRS, and its transform unless it needs none."""
+    if crs.upper() in ("EPSG:4326", "OGC:CRS84", "4326"):
+        return "WGS 84", None
+    import pyproj
+
+    try:
+        source = pyproj.CRS(f"EPSG:{crs}" if crs.isdigit() else crs)
+        if source.equals("EPSG:4326", ignore_axis_order=True):
+            return "WGS 84", None
+        if source.is_geographic or source.is_projected:
+            return source.name, pyproj.Transformer.from_crs(source, 4326, always_xy=True).transform
+    except pyproj.exceptions.ProjError:
+        pass
+    raise InputError(
+        f"{crs[:80]!r} is not a known CRS of positions on Earth. Pass one like --crs EPSG:32633."
+    )
+
+
+class PositionReader:
+    """Reads the coordinates of one table, chunk after chunk."""
+
+    def __init__(self, layout: Layout, crs: str | None, sample: pl.DataFrame) -> None:
+        self._layout = layout
+        self.crs, self._transform = _to_wgs84(crs or "EPSG:4326")
+        self.decimal_comma = layout.lon != layout.lat and has_decimal_comma(sample[layout.lat].head(1000))
+        if not self._transform:
+            self._refuse_unless_degrees(sample, is_stated=crs is not None)
+
+    def _cells(self, chunk: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+        if self._layout.lon != self._layout.lat:
+            return chunk[self._layout.lon], chunk[self._layout.lat]
+        text = as_text(chunk[self._layout.lon])
+        return text.str.extract(_WKT, 1), text.str.extract(_WKT, 2)
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        """A lone comma or point is the decimal mark. Only metres have thousands to group."""
+        degrees = as_degrees(cells)
+        if degrees.null_count() == cells.null_count():
+            return degrees
+        return degrees.fill_null(as_numbers(cells.set(degrees.is_not_null(), None), self.decimal_comma))
+
+    def _refuse_unless_degrees(self, sample: pl.DataFrame, is_stated: bool) -> None:
+        lon, lat = self._layout.lon, self._layout.lat
+        x, y = map(self._numbers, self._cells(sample.gather_every(sample.height // 2000 + 1)))
+        is_beyond = ((x.abs() > 360) | (y.abs() > 90)) & (y != 91)  # 91 is AIS's "not available"
+        says_degrees = is_stated or names.mentions(lon, names.LON)
+        is_metric = names.key(lon) in names.EASTING or re.search(r"[(\[_ ]k?m[)\]]?$", lon)
+        if is_beyond.sum() > (0.5 if says_degrees else 0.01) * is_beyond.count() or (
+            is_metric and not is_stated
+        ):
+            first = is_beyond.arg_max() or 0
+            could_swap = (x.abs() <= 90).all() and (y.abs() <= 360).all() and says_degrees
+            raise InputError(
+                f"{lon!r} and {lat!r} are not longitude and latitude in degrees ({x[first]}, {y[first]}). "
+                + (f"If they are swapped, pass --lon {lat!r} --lat {lon!r}. " if could_swap else "")
+                + "If they are projected, name their system, as in --crs EPSG:32633."
+            )
+
+    def read(self, chunk: pl.DataFrame, track: pl.Series) -> pl.DataFrame:
+        """`lon`, `lat`, and `fault` where they cannot be used."""
+        cells = self._cells(chunk)
+        x, y = map(self._numbers, cells)
+        if self._layout.hemispheres:
+            west, south = (as_text(chunk[side]).is_in([*"WwSs"]) for side in self._layout.hemispheres)
+            x, y = (
+                axis.zip_with(~flip.fill_null(False), -axis.abs()) for axis, flip in ((x, west), (y, south))
+            )
+        is_read = x.is_not_null() & y.is_not_null()
+        if self._transform:
+            x, y = map(pl.Series, self._transform(x.to_numpy(), y.to_numpy()))
+        frame = pl.DataFrame({"lon": x, "lat": y, "is_read": is_read, "track": track})
+        if (x > 180).any():
+            frame = frame.with_columns(lon=_wrapped(is_ais=bool(self._layout.export.missing)))
+        is_in_range = pl.col("lon").is_between(-180, 180) & pl.col("lat").is_between(-90, 90)
+        if frame.select(is_in_range.all(ignore_nulls=False)).item():
+            return frame.select("lon", "lat", fault=pl.lit(None, pl.String))
+        fault = (
+            pl.when(as_text(cells[0]).is_null() | as_text(cells[1]).is_null())
+            .then(pl.lit("no position"))
+            .when(~pl.col("is_read"))
+            .then(pl.lit("unreadable position"))
+            .when(~is_in_range)
+            .then(pl.lit("position out of range"))
+        )
+        return frame.select("lon", "lat", fault=fault)
+
+
+def _wrapped(is_ais: bool) -> pl.Expr:
+    """Longitudes of 0 to 360 as -180 to 180."""
+    lon = pl.col("lon")
+    is_over = lon.is_between(180, 360, closed="right") & ~((lon == 181) & is_ais)
+    over, under = pl.when(is_over).then(lon), pl.when(lon.abs() <= 180).then(lon)
+    is_near = pl.any_horizontal(
+        ((a - b + 180) % 360 - 180).abs() < _NEAR_DEGREES
+        for a in (over.min(), over.max())
+        for b in (under.min(), under.max())
+    )
+    is_usual = (over.count() >= under.count()) | is_near
+    # Rounded, since 350.1 - 360 is not quite the float that -9.9 is.
+    return pl.when(is_over & is_usual.over("track")).then((lon - 360).round(12)).otherwise(lon)
