@@ -24,9 +24,6 @@ class Segments(NamedTuple):
     confidence: Floats  # the share of its fixes expected to be right; NaN if the method cannot say
     is_stay: Bools
 
-    def label_per_fix(self) -> Ints:
-        return self.label.repeat(self.end - self.start)
-
 
 class SemanticLandmark(NamedTuple):
     """What a label looks like to a model: an average, or a real stretch of an example."""

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from trajseg_db.core import metrics
-from trajseg_db.core.arrays import MICROSECONDS
+from trajseg_db.core.arrays import MICROSECONDS, owners
 from trajseg_db.core.fixes import NO_LABEL, Fixes
 from trajseg_db.core.landmarks import Landmarks, Scaler
 from trajseg_db.core.methods.rgrasp import labelled_sample, select_landmarks
@@ -19,6 +19,7 @@ from trajseg_db.core.settings import duration_s
 Values = dict[str, float]
 # Speed already tells what these would, and would count three times in a distance.
 REDUNDANT_FEATURES = ("step", "acceleration")
+RATIO_LEEWAY = 1.5
 
 
 @dataclass
@@ -70,11 +71,20 @@ class Competitor(Segmenter):
         return model.tuned(labelled_sample(fixes), [key for key in cls.trial_factors if key not in given])
 
     def tuned(self, sample: Fixes, keys: Sequence[str]) -> Self:
-        """The trial with the best AUC on the sample's labels."""
+        """The trial with the best AUC on the sample, of those that find about as many segments as it has.
+
+        AUC alone would reward cutting into shreds, each labelled like a single fix.
+        """
+
+        def merit(model: Self) -> tuple[float, float]:
+            found = model.segment(sample)
+            segment = owners(np.append(found.start, len(sample)))
+            scores = metrics.score(sample, segment, found.label[segment], len(self.labels))
+            return -max(scores.segment_ratio, 1 / scores.segment_ratio, RATIO_LEEWAY), scores.auc
+
         trials = product(*([self.values[key] * factor for factor in self.trial_factors[key]] for key in keys))
         return max(
-            (replace(self, values=self.values | dict(zip(keys, trial, strict=True))) for trial in trials),
-            key=lambda model: metrics.auc(sample.known, model.segment(sample).label_per_fix()),
+            (replace(self, values=self.values | dict(zip(keys, trial, strict=True))) for trial in trials), key=merit
         )
 
     def segment(self, fixes: Fixes) -> Segments:

@@ -140,7 +140,7 @@ def evaluate_features(training: Training) -> tuple[list[CurvePoint], Landmarks]:
         candidates.append(Landmarks.fit(fixes, list(features), names[:size]))
         quick = replace(training, settings={"iterations": CURVE_ITERATIONS})
         found = Rgrasp.with_landmarks(quick, candidates[-1]).segment(sample)
-        aucs.append(metrics.auc(sample.known, found.label_per_fix()))
+        aucs.append(metrics.auc(sample.known, found.label.repeat(found.end - found.start)))
     best = int(np.argmax(aucs))
     return [CurvePoint(name, scores[name], aucs[i], i <= best) for i, name in enumerate(names)], candidates[
         best

@@ -74,7 +74,7 @@ def warped_k_means(points: Floats, k: int) -> Ints:
 
 class WarpedKMeans(Competitor):
     settings: ClassVar = {"k": whole_number(1), "duration": duration_s}
-    trial_factors: ClassVar = {"duration_s": (1, 0.125, 0.25, 0.5, 2)}
+    trial_factors: ClassVar = {"duration_s": (1, 0.5, 0.7, 1.4, 2, 3, 4, 6)}
 
     @classmethod
     def fit(cls, training: Training) -> Self:
