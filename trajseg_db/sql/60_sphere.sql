@@ -8,6 +8,15 @@ CREATE OR REPLACE FUNCTION trajseg_data.arc(metres float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN metres / 6371008.771415059;
 
+-- The allowance keeps points that are exactly eps apart neighbours, however their degrees round.
+CREATE OR REPLACE FUNCTION trajseg_data.eps_arc(eps_m float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN least(trajseg_data.arc(eps_m + 2e-8), pi());
+
+CREATE OR REPLACE FUNCTION trajseg_data.latitude_at(y float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN degrees(atan(sinh(y)));
+
 CREATE OR REPLACE FUNCTION trajseg_data.mercator_y(latitude float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN asinh(tan(latitude));
@@ -54,6 +63,19 @@ RETURN CASE
     ELSE ARRAY[0, -2 * pi(), 2 * pi()]
 END;
 
+-- A grid whose cells are less than eps across at any latitude, so that the points of one are all neighbours.
+CREATE OR REPLACE FUNCTION trajseg_data.cell_side(eps float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN degrees(eps) * 0.7071;
+
+CREATE OR REPLACE FUNCTION trajseg_data.grid_row(lat float8, side float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN floor(lat / side);
+
+CREATE OR REPLACE FUNCTION trajseg_data.grid_column(lon float8, grid_row float8, side float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN floor(lon / side * cos(radians((abs(grid_row + 0.5) - 0.5) * side)));
+
 CREATE OR REPLACE FUNCTION trajseg_data.refuse_geometry(geom geometry) RETURNS point
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
 BEGIN
@@ -75,6 +97,13 @@ RETURN CASE
     ELSE ST_Transform(geom, 4326)::point
 END;
 
-CREATE OR REPLACE FUNCTION trajseg_data.lon_lat(geom geography) RETURNS point
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN trajseg_data.lon_lat(geom::geometry);
+-- Geography casts to geometry only on request, and a user's search_path may not hold that type.
+CREATE OR REPLACE FUNCTION trajseg_data.as_geometry(geom geometry) RETURNS geometry
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN geom;
+
+CREATE OR REPLACE FUNCTION trajseg_data.as_geometry(geom geography) RETURNS geometry
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN geom::geometry;
+
+-- A user's query in brackets, even if it ends in a semicolon or a comment.
+CREATE OR REPLACE FUNCTION trajseg_data.subquery(query text) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE RETURN concat('(', rtrim(query, E'; \t\r\n'), E'\n)');

@@ -6,15 +6,6 @@
 -- full that all their points are core. The arrays stay inside a record because PL/pgSQL would unpack
 -- an array variable, and then pack it again for every search.
 
--- A cell of a grid whose cells are at most `side` degrees of arc high and wide, at any latitude.
-CREATE OR REPLACE FUNCTION trajseg_data.grid_cell(
-    lon_lat point, side float8, OUT grid_row float8, OUT grid_column float8)
-RETURNS SETOF record LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 1
-BEGIN ATOMIC
-    SELECT floor(lon_lat[1] / side),
-           floor(lon_lat[0] / side * cos(radians((floor(lon_lat[1] / side) + (lon_lat[1] < 0)::integer) * side)));
-END;
-
 CREATE OR REPLACE FUNCTION trajseg_data.make_cloud(
     point_ids bigint[], lon_lats point[], layers integer[], eps_m float8, min_points integer,
     OUT ids bigint[], OUT spots point[], OUT keys float8[], OUT n_loose integer, OUT eps float8,
@@ -29,20 +20,21 @@ DECLARE
     crowd_rows float8[];
     crowd_columns float8[];
 BEGIN
-    -- The allowance keeps points that are exactly eps apart neighbours, however their degrees round.
-    eps := least(arc(eps_m + 2e-8), pi());
-    side := degrees(eps) * 0.7071;
+    eps := eps_arc(eps_m);
+    side := cell_side(eps);
     band_height := greatest(eps * 1.000001, arc(2));
     layer_bands := ceil(pi() / band_height) + 8;
     crowd_key := 32 * layer_bands * (1 + coalesce((SELECT max(layer) FROM unnest(layers) AS layer), 0));
     slack := crowd_key * 2 ^ -51;
 
-    SELECT array_agg(layer), array_agg(grid_row), array_agg(grid_column)
-    INTO crowd_layers, crowd_rows, crowd_columns
+    SELECT array_agg(layer), array_agg(cell_row), array_agg(cell_column) INTO crowd_layers, crowd_rows, crowd_columns
     FROM (
-        SELECT coalesce(layers[i], 0) AS layer, grid_row, grid_column
-        FROM generate_series(1, cardinality(lon_lats), stride) AS i, grid_cell(wrapped(lon_lats[i]), side)
-        GROUP BY 1, 2, 3 HAVING count(grid_row) >= crowd_size
+        SELECT layer, grid_row(lon_lat[1], side) AS cell_row,
+            grid_column(lon_lat[0], grid_row(lon_lat[1], side), side) AS cell_column
+        FROM (
+            SELECT coalesce(layers[i], 0) AS layer, wrapped(lon_lats[i]) AS lon_lat
+            FROM generate_series(1, cardinality(lon_lats), stride) AS i OFFSET 0) AS sample
+        GROUP BY 1, 2, 3 HAVING count(lon_lat) >= crowd_size
     ) AS crowd;
 
     SELECT array_agg(id), array_agg(spot_of(lon_lat)), array_agg(key) INTO ids, spots, keys
@@ -56,10 +48,10 @@ BEGIN
             FROM (SELECT unnest(point_ids) AS id, unnest(lon_lats) AS lon_lat, unnest(layers) AS layer) AS _
             WHERE lon_lat IS NOT NULL OFFSET 0
         ) AS given
-        CROSS JOIN grid_cell(lon_lat, side) AS cell
         LEFT JOIN ROWS FROM (unnest(crowd_layers), unnest(crowd_rows), unnest(crowd_columns))
-            WITH ORDINALITY AS crowd (layer, grid_row, grid_column, number)
-            ON (crowd.layer, crowd.grid_row, crowd.grid_column) = (given.layer, cell.grid_row, cell.grid_column)
+            WITH ORDINALITY AS crowd (layer, cell_row, cell_column, number)
+            ON crowd.layer = given.layer AND cell_row = grid_row(lon_lat[1], side)
+                AND cell_column = grid_column(lon_lat[0], grid_row(lon_lat[1], side), side)
         ORDER BY key
     ) AS sorted;
     n_loose := width_bucket(crowd_key, keys);

@@ -108,9 +108,9 @@ CREATE OR REPLACE FUNCTION trajseg_data.read_points(points_sql text, OUT ids big
 LANGUAGE plpgsql SET jit = off AS $$
 BEGIN
     EXECUTE pg_catalog.format(
-        E'SELECT pg_catalog.array_agg(id), pg_catalog.array_agg(trajseg_data.lon_lat(geom))
-          FROM (SELECT id::bigint, geom FROM (\n%s\n) AS points_sql LIMIT %s) AS given',
-        pg_catalog.rtrim(points_sql, E'; \t\r\n'), trajseg_data.most_points() + 1)
+        'SELECT pg_catalog.array_agg(id), pg_catalog.array_agg(trajseg_data.lon_lat(geom))
+         FROM (SELECT id::bigint, trajseg_data.as_geometry(geom) AS geom FROM %s AS points_sql LIMIT %s) AS given',
+        trajseg_data.subquery(points_sql), trajseg_data.most_points() + 1)
     INTO ids, lon_lats;
 END $$;
 
