@@ -13,12 +13,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, inline: bool = False) -> Function:
     """Compile on first call, without the GIL, and keep the result wherever a cache can be written."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=inline)(function)
     with suppress(RuntimeError):  # a read-only install with no home compiles in every process
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def inlined_kernel(function: Function) -> Function:
+    """For a small step of a hot loop, where passing arrays and counting their references would cost most."""
+    return kernel(function, inline=True)
 
 
 def thread_count() -> int:

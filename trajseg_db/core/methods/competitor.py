@@ -84,7 +84,8 @@ class Competitor(Segmenter):
 
         trials = product(*([self.values[key] * factor for factor in self.trial_factors[key]] for key in keys))
         return max(
-            (replace(self, values=self.values | dict(zip(keys, trial, strict=True))) for trial in trials), key=merit
+            (replace(self, values=self.values | dict(zip(keys, trial, strict=True))) for trial in trials),
+            key=merit,
         )
 
     def segment(self, fixes: Fixes) -> Segments:

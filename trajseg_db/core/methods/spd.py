@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
-from trajseg_db.core.compiling import kernel
+from trajseg_db.core.compiling import inlined_kernel, kernel
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.methods.competitor import Competitor, Values
 from trajseg_db.core.methods.stops import stops_and_moves
@@ -44,7 +44,7 @@ def default_scale(fixes: Fixes) -> float:
     return 0.2 if len(spans) >= MANY_TRACKS and np.median(spans) < MIN_DURATION_S * MICROSECONDS else 1.0
 
 
-@kernel
+@inlined_kernel
 def _is_near(
     lon: Floats, lat: Floats, anchor: int, i: int, cosine: float, angle: float, limit: float
 ) -> bool:

@@ -6,13 +6,13 @@ A solution is a count, `bounds` and `landmark`: segment k is bounds[k]:bounds[k 
 import numpy as np
 
 from trajseg_db.core.arrays import Floats, Ints
-from trajseg_db.core.compiling import kernel
+from trajseg_db.core.compiling import inlined_kernel, kernel
 
 FREE, LEFT_OVER = -1, -2
 BLOCK = 16  # candidates are counted in blocks, so that a draw skips most of them
 
 
-@kernel
+@inlined_kernel
 def distance(points: Floats, i: int, others: Floats, j: int) -> float:
     """Equation 1, between row i of one array and row j of another."""
     total = 0.0
@@ -21,7 +21,7 @@ def distance(points: Floats, i: int, others: Floats, j: int) -> float:
     return float(np.sqrt(total))
 
 
-@kernel
+@inlined_kernel
 def central_fix(points: Floats, start: int, end: int, mean: Floats) -> int:
     """The fix whose features are nearest to the range's mean. `mean` is one row to work in."""
     for a in range(points.shape[1]):

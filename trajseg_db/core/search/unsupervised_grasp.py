@@ -3,14 +3,14 @@
 import numpy as np
 
 from trajseg_db.core.arrays import Floats, Ints
-from trajseg_db.core.compiling import kernel
+from trajseg_db.core.compiling import inlined_kernel, kernel
 from trajseg_db.core.search.construction import central_fix, construct, distance, ranked
 
 NONE = -1
 MOST_PASSES = 8
 
 
-@kernel
+@inlined_kernel
 def link_bits(points: Floats, left: int, right: int) -> float:
     """The cost of two neighbouring landmarks, which is lower the more they differ."""
     if min(left, right) == NONE:
@@ -18,7 +18,7 @@ def link_bits(points: Floats, left: int, right: int) -> float:
     return float(np.log2(1 + np.sqrt(points.shape[1]) - distance(points, left, points, right)))
 
 
-@kernel
+@inlined_kernel
 def fix_bits(points: Floats, start: int, end: int, landmark: int) -> float:
     """The cost of a range of fixes given their landmark. Multiplying first spares most logarithms."""
     bits, product = 0.0, 1.0
