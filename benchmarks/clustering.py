@@ -45,7 +45,9 @@ def load(connection: Connection, metres: np.ndarray) -> None:
            FROM unnest(%b::float8[], %b::float8[]) WITH ORDINALITY AS _ (lon, lat, id)""",
         (metres / METRES_PER_DEGREE / [np.cos(np.radians(50)), 1] + [9, 50]).T.tolist(),
     )
-    connection.execute("CREATE TABLE bench_planar AS SELECT id, ST_Transform(geom, 32632) geom FROM bench_points")
+    connection.execute(
+        "CREATE TABLE bench_planar AS SELECT id, ST_Transform(geom, 32632) geom FROM bench_points"
+    )
     connection.execute("VACUUM ANALYZE bench_points, bench_planar")
 
 
@@ -72,7 +74,9 @@ def haversine_dbscan(lon_lat: np.ndarray) -> np.ndarray:
 
 TOOLS = {
     "trajseg.dbscan": in_sql(f"SELECT * FROM trajseg.dbscan('TABLE bench_points', {EPS_M}, {MIN_POINTS})"),
-    "trajseg.djcluster": in_sql(f"SELECT * FROM trajseg.djcluster('TABLE bench_points', {EPS_M}, {MIN_POINTS})"),
+    "trajseg.djcluster": in_sql(
+        f"SELECT * FROM trajseg.djcluster('TABLE bench_points', {EPS_M}, {MIN_POINTS})"
+    ),
     "ST_ClusterDBSCAN": in_sql(
         f"SELECT id, ST_ClusterDBSCAN(geom, {EPS_M}, {MIN_POINTS}) OVER () AS cluster FROM bench_planar"
     ),

@@ -49,7 +49,9 @@ def brute_force(lon, lat, eps_m, min_points, method):
     number = {found: k for k, found in enumerate(dict.fromkeys(component[core]), 1)}
     nearest = np.where(near & core, metres.round(6), np.inf).argmin(axis=1)
     reached = (near & core).any(axis=1)
-    return np.array([number[component[j]] if ok else NOISE for j, ok in zip(nearest, reached, strict=True)]), core
+    return np.array(
+        [number[component[j]] if ok else NOISE for j, ok in zip(nearest, reached, strict=True)]
+    ), core
 
 
 def cluster_in_database(connection, method, lon, lat, eps_m, min_points):

@@ -11,3 +11,17 @@ class InputError(TrajsegError):
 
 class DatabaseError(TrajsegError):
     """The database cannot be reached, or is not one that this version can use."""
+
+
+class InterruptedWork(DatabaseError):
+    """The server cancelled the work, went away or refuses this user, so no other part of it would succeed."""
+
+
+def error_from_server(sqlstate: str | None, message: str, hint: str | None) -> TrajsegError:
+    """Our SQL raises in class P0, and PostgreSQL reports bad values in class 22."""
+    text, state = f"{message} {hint}" if hint else message, sqlstate or "08"
+    if state.startswith(("P0", "22")):
+        return InputError(text)
+    return (
+        InterruptedWork(text) if state.startswith(("08", "25", "42501", "53", "57")) else DatabaseError(text)
+    )

@@ -35,3 +35,13 @@ def expand_ranges(start: Ints, end: Ints) -> Ints:
     """Every index of the half-open ranges, in order."""
     bounds = offsets(end - start)
     return np.arange(bounds[-1]) + np.repeat(start - bounds[:-1], end - start)
+
+
+def search_pairs(major: Ints, minor: Ints, wanted_major: Ints, wanted_minor: Ints) -> Ints:
+    """np.searchsorted for rows that are sorted by two keys: the first row at or after each wanted pair."""
+    low, high = np.searchsorted(major, wanted_major), np.searchsorted(major, wanted_major, "right")
+    while (is_open := low < high).any():
+        middle = (low + high) // 2
+        is_early = is_open & (minor[np.minimum(middle, len(minor) - 1)] < wanted_minor)
+        low, high = np.where(is_early, middle + 1, low), np.where(is_early, high, middle)
+    return low

@@ -17,7 +17,8 @@ SPIKE_DETOUR = 5
 def _step_quantiles(values: Floats, bounds: Ints, quantile: float) -> Floats:
     """Per track, a quantile of values that has one element between each two fixes. Zero for a single fix."""
     counts = np.diff(bounds) - 1
-    rank = (quantile * (counts - 1)).astype(np.int64)
+    # Even in a short track it must pass over the two largest, which one spike or outage may account for.
+    rank = np.minimum((quantile * (counts - 1)).astype(np.int64), np.maximum(counts - 3, 0))
     out = np.zeros(len(counts))
     # Tracks of one length are done together, so that 100,000 tiny ones cost no loop of that size.
     order = np.argsort(counts, kind="stable")

@@ -101,6 +101,8 @@ def segment_features(fixes: Fixes, points: dict[str, Floats], start: Ints, end: 
         for statistic, row in zip(STATISTICS, range_statistics(values, start, end), strict=True)
     }
     last = end - 1
-    features["displacement"] = distance_m(fixes.lon[start], fixes.lat[start], fixes.lon[last], fixes.lat[last])
+    features["displacement"] = distance_m(
+        fixes.lon[start], fixes.lat[start], fixes.lon[last], fixes.lat[last]
+    )
     features["elapsed"] = (fixes.time[last] - fixes.time[start]) / MICROSECONDS
     return features

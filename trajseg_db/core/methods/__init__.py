@@ -22,9 +22,13 @@ METHODS = {
 }
 
 
-def method_class(name: str) -> type[Segmenter]:
+def check_name(name: str) -> None:
     if name not in METHODS:
         raise InputError(f"There is no method {name!r}. The methods are: {', '.join(METHODS)}.")
+
+
+def method_class(name: str) -> type[Segmenter]:
+    check_name(name)
     module, _, attribute = METHODS[name].rpartition(".")
     found: type[Segmenter] = getattr(import_module(f"{__name__}.{module}"), attribute)
     return found

@@ -1,0 +1,3 @@
+from trajseg_db.cli import main
+
+main()

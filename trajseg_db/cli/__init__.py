@@ -1,0 +1,26 @@
+"""The `trajseg` command. Commands import their operations when they run, so that --help is quick."""
+
+import sys
+
+import typer
+
+from trajseg_db.cli import segmenting
+from trajseg_db.errors import TrajsegError
+
+app = typer.Typer(
+    help="Cut GPS tracks into labelled segments and find their places, in PostGIS.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, passwords among them
+    rich_markup_mode=None,
+)
+for topic in (segmenting,):
+    app.add_typer(topic.app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="trajseg")
+    except (TrajsegError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

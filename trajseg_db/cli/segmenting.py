@@ -1,0 +1,112 @@
+"""trajseg train, segment, use and drop."""
+
+from typing import Annotated
+
+import typer
+
+from trajseg_db.cli.common import Dataset, Db, Features, Ignore, Settings, opened, training_options
+
+app = typer.Typer()
+
+Method = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="learned, rgrasp, grasp-uts, wkmeans, cb-smot, db-smot or spd. "
+        "Default: learned where there are examples, else spd.",
+    ),
+]
+Name = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="The segmentation's name. Default: its method's.")
+]
+
+
+@app.command()
+def train(
+    dataset: Dataset,
+    method: Method = None,
+    name: Name = None,
+    features: Features = None,
+    ignore: Ignore = None,
+    settings: Settings = None,
+    db: Db = None,
+) -> None:
+    """Learn a model from the examples, without segmenting yet."""
+    from trajseg_db.cli.display import progress_bar
+    from trajseg_db.cli.summaries import print_model
+    from trajseg_db.operations import train as operation
+
+    options = training_options(features, ignore, settings)
+    with opened(db) as session, progress_bar() as progress:
+        segmentation = operation.train(session, dataset, method, name, options, progress)
+    print_model(segmentation)
+
+
+@app.command()
+def segment(
+    dataset: Dataset,
+    method: Method = None,
+    name: Name = None,
+    features: Features = None,
+    ignore: Ignore = None,
+    settings: Settings = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="DATASET[/NAME]", help="Apply the stored model of another dataset.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Cut every trajectory into labelled segments.
+
+    Learns first where the method needs it. With neither --method nor --name, the result becomes the one that
+    the views show.
+    """
+    from trajseg_db.cli.display import progress_bar
+    from trajseg_db.cli.summaries import print_segmented
+    from trajseg_db.operations import segment as operation
+
+    options = training_options(features, ignore, settings)
+    with opened(db) as session:
+        with progress_bar() as progress:
+            result = operation.segment(session, dataset, method, name, options, model, progress)
+        print_segmented(session, dataset, result)
+
+
+@app.command()
+def use(
+    dataset: Dataset,
+    segmentation: Annotated[str | None, typer.Argument(help="Default: the current one.")] = None,
+    pin: Annotated[
+        bool | None, typer.Option("--pin/--unpin", help="Keep its model when the examples change.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Choose the segmentation that the views show and a refresh maintains."""
+    from trajseg_db.operations import manage
+
+    with opened(db) as session:
+        chosen = manage.use(session, dataset, segmentation, pin)
+    typer.echo(f"{dataset} now shows {chosen.name}{', with its model pinned' if chosen.is_pinned else ''}.")
+
+
+@app.command()
+def drop(
+    dataset: Dataset,
+    segmentation: Annotated[
+        str | None,
+        typer.Option("--segmentation", "--name", metavar="NAME", help="Delete only this segmentation."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    db: Db = None,
+) -> None:
+    """Delete a dataset with its examples and results, or one segmentation."""
+    from trajseg_db.operations import manage
+
+    with opened(db) as session:
+        # Everything else can be made again from the files.
+        if segmentation is None and not yes and (count := manage.count_own_examples(session, dataset)):
+            typer.confirm(
+                f"{dataset} holds {count:,} examples that were added after import. Delete them too?",
+                abort=True,
+            )
+        manage.drop(session, dataset, segmentation)
+    typer.echo(f"Dropped {dataset}{f' / {segmentation}' if segmentation else ''}.")

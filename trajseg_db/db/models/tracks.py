@@ -1,0 +1,126 @@
+"""What users bring: datasets, trajectories, points and examples."""
+
+from datetime import datetime, timedelta
+
+from geoalchemy2 import WKBElement
+from sqlalchemy import BigInteger, CheckConstraint, Index, PrimaryKeyConstraint, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from trajseg_db.db.models.base import Base, BigId, Flag, Id, Json, Now, geometry, owned_by
+
+
+class Dataset(Base):
+    __tablename__ = "datasets"
+    __table_args__ = (
+        CheckConstraint("max_gap > interval '0'", "gap_limit_is_positive"),
+        CheckConstraint("max_speed_mps > 0", "speed_limit_is_positive"),
+    )
+
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+    # Limits that the user set. Where NULL, each trajectory derives its own.
+    max_gap: Mapped[timedelta | None]
+    max_speed_mps: Mapped[float | None]
+    created_at: Mapped[Now]
+
+
+class DatasetColumn(Base):
+    """A further numeric column of the source, kept in `points.measurements[slot]`."""
+
+    __tablename__ = "dataset_columns"
+    __table_args__ = (UniqueConstraint("dataset_id", "slot"),)
+
+    dataset_id: Mapped[int] = owned_by("datasets", primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    slot: Mapped[int]
+    is_feature: Mapped[Flag]
+    is_angle: Mapped[Flag]
+
+
+class Trajectory(Base):
+    __tablename__ = "trajectories"
+    __table_args__ = (UniqueConstraint("dataset_id", "name"),)
+
+    id: Mapped[Id]
+    dataset_id: Mapped[int] = owned_by("datasets")
+    name: Mapped[str]
+    subject: Mapped[str]
+    n_points: Mapped[int] = mapped_column(BigInteger, server_default="0")
+    started_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+    max_gap: Mapped[timedelta | None]
+    max_speed_mps: Mapped[float | None]
+    has_final_limits: Mapped[Flag]  # limits from a handful of fixes are derived again when more come
+    # The times whose gaps and spikes are not yet known.
+    unsurveyed_from: Mapped[datetime | None]
+    unsurveyed_until: Mapped[datetime | None]
+
+
+class Point(Base):
+    """A partition a dataset, so that a new one is indexed after loading and dropped at once.
+
+    Foreign keys would triple the time of an import, so the functions that write points keep them true.
+    """
+
+    __tablename__ = "points"
+    __table_args__ = (
+        PrimaryKeyConstraint("trajectory_id", "dataset_id", "time"),
+        Index(None, "geom", postgresql_using="gist"),
+        # QGIS finds a row by id. Ids rise with storage order, so this index costs next to nothing.
+        Index(None, "id", postgresql_using="brin", postgresql_ops={"id": "int8_minmax_multi_ops"}),
+        {"postgresql_partition_by": "LIST (dataset_id)"},
+    )
+
+    id: Mapped[int] = mapped_column(BigInteger, server_default=text("nextval('trajseg_data.point_ids')"))
+    time: Mapped[datetime]
+    dataset_id: Mapped[int]
+    trajectory_id: Mapped[int]
+    is_invalid: Mapped[Flag]  # says the source
+    is_spike: Mapped[Flag]  # say we
+    geom: Mapped[WKBElement] = geometry("POINT")
+    measurements: Mapped[list[float] | None]  # NaN where missing
+    texts: Mapped[Json | None]
+
+
+class Gap(Base):
+    __tablename__ = "gaps"
+    __table_args__ = (
+        UniqueConstraint("trajectory_id", "started_at"),
+        Index(None, "geom", postgresql_using="gist"),
+    )
+
+    id: Mapped[BigId]
+    trajectory_id: Mapped[int] = owned_by("trajectories")
+    started_at: Mapped[datetime]
+    ended_at: Mapped[datetime]
+    geom: Mapped[WKBElement] = geometry("MULTILINESTRING")
+
+
+class Label(Base):
+    """Labels that differ only in case or spacing share a key, and keep the spelling that came first."""
+
+    __tablename__ = "labels"
+
+    dataset_id: Mapped[int] = owned_by("datasets", primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+
+
+class Example(Base):
+    """A labelled time range, both ends included. Those of one trajectory never overlap."""
+
+    __tablename__ = "examples"
+    __table_args__ = (
+        UniqueConstraint("trajectory_id", "started_at"),
+        CheckConstraint("started_at <= ended_at", "example_runs_forward"),
+        CheckConstraint("origin IN ('file', 'user', 'correction')", "example_origin_is_known"),
+    )
+
+    id: Mapped[BigId]
+    trajectory_id: Mapped[int] = owned_by("trajectories")
+    started_at: Mapped[datetime]
+    ended_at: Mapped[datetime]
+    label: Mapped[str]
+    # A file's label column never overwrites the others. A correction is an edit of a result.
+    origin: Mapped[str]
+    created_at: Mapped[Now]

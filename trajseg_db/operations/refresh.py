@@ -1,0 +1,33 @@
+"""Bring everything that a dataset shows up to date, redoing only what changed."""
+
+from trajseg_db.db.segmentations import find_segmentation
+from trajseg_db.db.session import Session
+from trajseg_db.operations.catch_up import LOCAL, Compute
+from trajseg_db.operations.runs import SILENT, Progress, dataset_id
+from trajseg_db.operations.segment import Segmented, can_learn, segment
+from trajseg_db.operations.survey import survey
+from trajseg_db.operations.train import default_method
+
+
+def _refresh_segments(
+    session: Session, dataset: str, progress: Progress, compute: Compute
+) -> Segmented | None:
+    found_id = dataset_id(session, dataset)
+    current = find_segmentation(session, found_id)
+    if current is None:
+        if not session.value("SELECT n_points FROM trajseg.datasets WHERE id = %(id)s::integer", id=found_id):
+            return None
+        return segment(session, dataset, progress=progress, compute=compute)
+    # Stays and moves were only ever a stand-in for examples.
+    may_switch = current.is_automatic and current.method == "spd" and not current.is_pinned
+    if may_switch and default_method(session, found_id) != "spd" and can_learn(session, found_id):
+        return segment(session, dataset, progress=progress, compute=compute)
+    return segment(session, dataset, name=current.name, progress=progress, compute=compute)
+
+
+def refresh(
+    session: Session, dataset: str, progress: Progress = SILENT, compute: Compute = LOCAL
+) -> Segmented | None:
+    """Update the current segmentation, making one if there is none. None for a dataset with no points."""
+    survey(session, dataset_id(session, dataset))
+    return _refresh_segments(session, dataset, progress, compute)

@@ -1,0 +1,119 @@
+"""Cut a dataset into segments, learning first where the method needs it."""
+
+from dataclasses import dataclass
+
+from trajseg_db.core.methods import method_class
+from trajseg_db.db.segmentations import Segmentation, find_segmentation, require_segmentation
+from trajseg_db.db.session import Session
+from trajseg_db.errors import InputError
+from trajseg_db.operations.catch_up import LOCAL, Compute, catch_up
+from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
+from trajseg_db.operations.train import DEFAULTS, STAYS, Options, choose_method, examples_digest, fit_model
+
+
+@dataclass(frozen=True)
+class Segmented:
+    segmentation: Segmentation
+    was_trained: bool
+    n_trajectories: int  # those that this run cut, wholly or in part
+    failures: dict[str, str]  # the error of each trajectory that is still stale
+
+
+def has_unseen_examples(session: Session, segmentation: Segmentation) -> bool:
+    """Whether the model should be trained again: the examples changed, and there are enough to learn from."""
+    if segmentation.is_pinned or segmentation.examples_digest == examples_digest(
+        session, segmentation.dataset_id
+    ):
+        return False
+    method = method_class(segmentation.method)
+    if not method.needs_examples:
+        return method.heeds_examples
+    return can_learn(session, segmentation.dataset_id)
+
+
+def can_learn(session: Session, dataset_id: int) -> bool:
+    return bool(
+        session.value("SELECT (trajseg_data.default_method(%(id)s::integer)).can_learn", id=dataset_id)
+    )
+
+
+def bring_up_to_date(
+    session: Session, segmentation: Segmentation, was_trained: bool, progress: Progress, compute: Compute
+) -> Segmented:
+    parameters = {"method": segmentation.method, "name": segmentation.name, **segmentation.options}
+    seed = segmentation.summary.get("seed")
+    with recorded(session, segmentation.dataset_id, "segment", parameters, seed) as outcome:
+        done = catch_up(session, segmentation, progress, compute)
+        failed = session.rows(
+            "SELECT t.name, r.error FROM trajseg_data.stale_ranges r"
+            " JOIN trajseg_data.trajectories t ON t.id = r.trajectory_id"
+            " WHERE r.segmentation_id = %(id)s::integer AND r.failures > 0 ORDER BY t.name",
+            id=segmentation.id,
+        )
+        outcome.update(trajectories=done, failed_trajectories=len(failed))
+    return Segmented(segmentation, was_trained, done, {row["name"]: row["error"] for row in failed})
+
+
+def _model_for(
+    session: Session, dataset_id: int, method: str, name: str, options: Options, progress: Progress
+) -> tuple[Segmentation, bool]:
+    """The stored model if it still serves, else a new one. Stored options hold until others are given."""
+    stored = find_segmentation(session, dataset_id, name)
+    if stored and stored.method == method and (options == DEFAULTS or options.to_data() == stored.options):
+        if not has_unseen_examples(session, stored):
+            return stored, False
+        options = Options(**stored.options)
+    return fit_model(session, dataset_id, method, name, options, progress), True
+
+
+def _borrowed_model(session: Session, borrower_id: int, name: str | None, model: str) -> Segmentation:
+    """`model` is DATASET, for its current model, or DATASET/SEGMENTATION."""
+    is_dataset = session.value(
+        "SELECT true FROM trajseg_data.datasets WHERE name = %(name)s::text", name=model
+    )
+    lender, _, lent_name = (model, "", "") if is_dataset or "/" not in model else model.rpartition("/")
+    lent = require_segmentation(session, dataset_id(session, lender), lent_name or None)
+    _, name = choose_method(session, borrower_id, lent.method, name)
+    session.rows(
+        "SELECT trajseg_data.borrow_model(%(id)s::integer, %(name)s::text, %(model_id)s::integer)",
+        id=borrower_id,
+        name=name,
+        model_id=lent.model_id,
+    )
+    return require_segmentation(session, borrower_id, name)
+
+
+def segment(
+    session: Session,
+    dataset: str,
+    method: str | None = None,
+    name: str | None = None,
+    options: Options = DEFAULTS,
+    model: str | None = None,
+    progress: Progress = SILENT,
+    compute: Compute = LOCAL,
+) -> Segmented:
+    """Make or update a segmentation. With neither method nor name, it becomes the dataset's current one."""
+    found_id = dataset_id(session, dataset)
+    if model is None:
+        with_method, with_name = choose_method(session, found_id, method, name)
+        segmentation, was_trained = _model_for(session, found_id, with_method, with_name, options, progress)
+    elif method or options != DEFAULTS:
+        raise InputError("A stored model brings its own method, features and settings. Leave those out.")
+    else:
+        segmentation, was_trained = _borrowed_model(session, found_id, name, model), False
+    result = bring_up_to_date(session, segmentation, was_trained, progress, compute)
+    # Only now, so that the views never switch to a result that is still empty.
+    if method is None and name is None and not (segmentation.is_current and segmentation.is_automatic):
+        session.rows("SELECT trajseg_data.make_current(%(id)s::integer, true)", id=segmentation.id)
+    now = require_segmentation(session, found_id, segmentation.name)
+    return Segmented(now, was_trained, result.n_trajectories, result.failures)
+
+
+def update_stays(
+    session: Session, dataset_id: int, options: Options = DEFAULTS, progress: Progress = SILENT
+) -> Segmentation:
+    """Make or update the internal spd segmentation that places are found from."""
+    stays, _ = _model_for(session, dataset_id, "spd", STAYS, options, progress)
+    catch_up(session, stays, progress)
+    return stays

@@ -1,0 +1,90 @@
+"""Find the gaps and spikes where points changed, and give new trajectories their limits."""
+
+import numpy as np
+
+from trajseg_db.core import cleaning
+from trajseg_db.core.arrays import Ints, run_bounds
+from trajseg_db.core.lines import make_lines
+from trajseg_db.db.fixes import RANGES, Points, Ranges, read_points
+from trajseg_db.db.session import Session
+from trajseg_db.db.wire import select_arrays, timestamps
+
+PIECE_POINTS = 500_000
+REACH = 4 * cleaning.LONGEST_SPIKE  # fixes that can sway whether one is a spike
+POINTS_FOR_FINAL_LIMITS = 30
+
+
+def survey(session: Session, dataset_id: int) -> None:
+    while session.value(
+        "SELECT EXISTS (SELECT FROM trajseg_data.trajectories"
+        " WHERE dataset_id = %(id)s::integer AND unsurveyed_from IS NOT NULL)",
+        id=dataset_id,
+    ):
+        with session.transaction():
+            session.rows("SELECT trajseg_data.lock_dataset(%(id)s::integer)", id=dataset_id)
+            ids, read_from, keep_from, keep_until, read_until = select_arrays(
+                session,
+                ("trajectory_id", "read_from", "keep_from", "keep_until", "read_until"),
+                f"trajseg_data.plan_survey(%(id)s::integer, {REACH}, {PIECE_POINTS})",
+                id=dataset_id,
+            )
+            if len(ids):
+                points = read_points(session, dataset_id, Ranges(ids, read_from, read_until))
+                survey_points(session, dataset_id, Ranges(ids, keep_from, keep_until), points)
+
+
+def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> None:
+    """Survey points that are at hand, as an import's are, one range a trajectory. Hold the dataset's lock."""
+    max_gap, max_speed, is_final = select_arrays(
+        session,
+        (
+            "coalesce(extract(epoch FROM coalesce(d.max_gap, final.max_gap)) * 1000000, 0)::bigint",
+            "coalesce(d.max_speed_mps, final.max_speed_mps, 0)",
+            f"t.has_final_limits OR t.n_points >= {POINTS_FOR_FINAL_LIMITS}",
+        ),
+        "unnest(%(ids)s::integer[]) WITH ORDINALITY AS r (id, position)"
+        " JOIN trajseg_data.trajectories t ON t.id = r.id JOIN trajseg_data.datasets d ON d.id = t.dataset_id"
+        " LEFT JOIN LATERAL (SELECT t.max_gap, t.max_speed_mps WHERE t.has_final_limits) final ON true",
+        order="r.position",
+        ids=kept.trajectory_id,
+    )
+    track, time = points.range, points.time
+    bounds = run_bounds(track)
+    present = track[bounds[:-1]]
+    max_gap[present] = np.where(
+        max_gap[present] > 0, max_gap[present], cleaning.default_max_gap(time, bounds)
+    )
+
+    valid = np.flatnonzero(~points.is_invalid)
+    positions = (time[valid], points.lon[valid], points.lat[valid])
+    speeds = cleaning.step_speeds(*positions)
+    bounds = run_bounds(track[valid])
+    derived_speed = np.full(len(max_speed), cleaning.LOWEST_SPEED_LIMIT_MPS)
+    derived_speed[track[valid[bounds[:-1]]]] = cleaning.default_max_speed(speeds, bounds)
+    max_speed = np.where(max_speed > 0, max_speed, derived_speed)
+    is_spike = cleaning.find_spikes(*positions, track[valid], speeds, max_speed[track[valid]])
+
+    def within_kept(rows: Ints) -> Ints:
+        return rows[(kept.first[track[rows]] <= time[rows]) & (time[rows] <= kept.last[track[rows]])]
+
+    flipped = within_kept(valid[is_spike != points.is_spike[valid]])
+    gaps = within_kept(np.flatnonzero((track[1:] == track[:-1]) & (np.diff(time) > max_gap[track[1:]])))
+    lines = make_lines(points.lon, points.lat, gaps, gaps + 2)
+    session.rows(
+        f"""SELECT trajseg_data.write_survey(%(dataset_id)s::integer, {RANGES},
+            %(max_gaps)s::bigint[], %(max_speeds)s::float8[], %(are_final)s::boolean[],
+            %(flipped_ids)s::integer[], %(flipped_times)s::timestamptz[], %(gap_ids)s::integer[],
+            %(gap_starts)s::timestamptz[], %(gap_ends)s::timestamptz[], %(lines)s::bytea, %(bounds)s::bigint[])""",
+        dataset_id=dataset_id,
+        max_gaps=max_gap,
+        max_speeds=max_speed,
+        are_final=is_final,
+        flipped_ids=kept.trajectory_id[track[flipped]],
+        flipped_times=timestamps(time[flipped]),
+        gap_ids=kept.trajectory_id[track[gaps]],
+        gap_starts=timestamps(time[gaps]),
+        gap_ends=timestamps(time[gaps + 1]),
+        lines=lines.wkb,
+        bounds=lines.bounds,
+        **kept.parameters(),
+    )

@@ -1,0 +1,72 @@
+-- Adding points. Callers hold the dataset's lock.
+
+-- The ids of these trajectories, in the same order, adding those that are new. A NULL subject is the
+-- trajectory itself.
+CREATE OR REPLACE FUNCTION trajseg_data.put_trajectories(dataset_id integer, names text[], subjects text[])
+RETURNS integer[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+BEGIN
+    INSERT INTO trajectories (dataset_id, name, subject)
+    SELECT dataset_id, given.name, coalesce(given.subject, given.name)
+    FROM unnest(names, subjects) WITH ORDINALITY AS given (name, subject, position)
+    WHERE (SELECT t.id FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = given.name) IS NULL
+    ORDER BY given.position;
+    RETURN ARRAY(
+        SELECT (SELECT t.id FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = given.name)
+        FROM unnest(names) AS given (name));
+END $$;
+
+
+-- The slots in points.measurements of these numeric columns, in the same order, adding those that are new.
+CREATE OR REPLACE FUNCTION trajseg_data.put_columns(
+    dataset_id integer, names text[], are_features boolean[], are_angles boolean[]
+) RETURNS integer[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+BEGIN
+    INSERT INTO dataset_columns (dataset_id, name, slot, is_feature, is_angle)
+    SELECT dataset_id, given.name,
+        (SELECT coalesce(max(c.slot), 0) FROM dataset_columns c WHERE c.dataset_id = dataset_id)
+            + row_number() OVER (ORDER BY given.position),
+        given.is_feature, given.is_angle
+    FROM unnest(names, are_features, are_angles) WITH ORDINALITY AS given (name, is_feature, is_angle, position)
+    WHERE NOT EXISTS (SELECT FROM dataset_columns c WHERE c.dataset_id = dataset_id AND c.name = given.name);
+    RETURN ARRAY(
+        SELECT (SELECT c.slot FROM dataset_columns c WHERE c.dataset_id = dataset_id AND c.name = given.name)
+        FROM unnest(names) AS given (name));
+END $$;
+
+
+-- Makes pg_temp.incoming_points, for the caller to fill with one row per trajectory and instant.
+CREATE OR REPLACE FUNCTION trajseg_data.begin_incoming_points() RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    CREATE TEMP TABLE incoming_points (
+        time timestamptz NOT NULL, trajectory_id integer NOT NULL, is_invalid boolean NOT NULL DEFAULT false,
+        geom geometry(Point, 4326) NOT NULL, measurements float8[], texts jsonb
+    ) ON COMMIT DROP;
+END $$;
+
+
+-- Stores the incoming points that are new, drops their table, and returns how many there were.
+CREATE OR REPLACE FUNCTION trajseg_data.merge_incoming_points(dataset_id integer) RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+    changes record;
+BEGIN
+    WITH stored AS (
+        INSERT INTO points AS p (time, dataset_id, trajectory_id, is_invalid, geom, measurements, texts)
+        SELECT i.time, dataset_id, i.trajectory_id, i.is_invalid, i.geom, i.measurements, i.texts
+        FROM pg_temp.incoming_points i
+        ON CONFLICT DO NOTHING
+        RETURNING p.trajectory_id, p.time
+    )
+    SELECT array_agg(c.trajectory_id) AS ids, array_agg(c.first) AS froms, array_agg(c.last) AS untils,
+        array_agg(c.added) AS added, coalesce(sum(c.added), 0) AS total
+    INTO changes
+    FROM (SELECT s.trajectory_id, min(s.time) AS first, max(s.time) AS last, count(*) AS added
+          FROM stored s GROUP BY s.trajectory_id) c;
+    PERFORM note_changed_points(dataset_id, changes.ids, changes.froms, changes.untils, changes.added);
+    DROP TABLE pg_temp.incoming_points;
+    RETURN changes.total;
+END $$;

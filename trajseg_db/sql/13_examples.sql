@@ -1,0 +1,82 @@
+-- Examples: the time ranges that users labelled.
+
+CREATE OR REPLACE FUNCTION trajseg_data.tidy_label(label text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN nullif(btrim(regexp_replace(label, '\s+', ' ', 'g')), '');
+
+-- Half-open, so that cutting one range out of another leaves whole microseconds.
+CREATE OR REPLACE FUNCTION trajseg_data.example_range(started_at timestamptz, ended_at timestamptz)
+RETURNS tstzrange LANGUAGE sql STABLE PARALLEL SAFE
+RETURN tstzrange(started_at, ended_at + interval '1 microsecond');
+
+
+-- Labels time ranges, both ends included, which must not overlap each other. They replace what was there,
+-- except that origin 'file' yields to the other origins. A blank label only erases.
+-- Returns the number of examples written; a range that was already so labelled is left as it is.
+CREATE OR REPLACE FUNCTION trajseg_data.put_examples(
+    dataset_id integer, trajectory_ids integer[], starts timestamptz[], ends timestamptz[], names text[],
+    origin text
+) RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET enable_nestloop = off AS $$
+#variable_conflict use_variable
+DECLARE
+    changes record;
+BEGIN
+    IF EXISTS (SELECT FROM unnest(starts, ends) AS given (first, last) WHERE (first <= last) IS NOT TRUE) THEN
+        RAISE 'An example needs a start and an end, and cannot end before it starts.';
+    END IF;
+    PERFORM lock_dataset(dataset_id);
+    -- Of the spellings that arrive together, the commonest is kept.
+    INSERT INTO labels (dataset_id, key, name)
+    SELECT dataset_id, lower(tidy), mode() WITHIN GROUP (ORDER BY tidy COLLATE "C")
+    FROM unnest(names) AS given, tidy_label(given) AS tidy WHERE tidy IS NOT NULL GROUP BY lower(tidy)
+    ON CONFLICT DO NOTHING;
+
+    WITH old AS (
+        SELECT e.id, e.trajectory_id, example_range(e.started_at, e.ended_at) AS during, e.label, e.origin,
+            e.created_at
+        FROM examples e WHERE e.trajectory_id = ANY (trajectory_ids)
+    ), protected AS (
+        SELECT o.trajectory_id, range_agg(o.during) AS during
+        FROM old o WHERE origin = 'file' AND o.origin <> 'file' GROUP BY o.trajectory_id
+    ), new AS (
+        SELECT given.trajectory_id, l.name AS label, origin AS origin,
+            unnest(multirange(example_range(greatest(given.first, earliest()), least(given.last, latest())))
+                   - coalesce(p.during, '{}')) AS during
+        FROM unnest(trajectory_ids, starts, ends, names) AS given (trajectory_id, first, last, name)
+        LEFT JOIN labels l ON l.dataset_id = dataset_id AND l.key = lower(tidy_label(given.name))
+        LEFT JOIN protected p ON p.trajectory_id = given.trajectory_id
+        EXCEPT
+        SELECT o.trajectory_id, o.label, o.origin, o.during FROM old o
+    ), covered AS (
+        SELECT n.trajectory_id, range_agg(n.during) AS during FROM new n GROUP BY n.trajectory_id
+    ), hit AS (
+        SELECT o.*, multirange(o.during) - c.during AS rest
+        FROM old o JOIN covered c ON c.trajectory_id = o.trajectory_id AND c.during && o.during
+    ), deleted AS (
+        DELETE FROM examples e WHERE e.id = ANY (ARRAY(SELECT h.id FROM hit h)) RETURNING 1
+    ), written AS (
+        INSERT INTO examples (trajectory_id, started_at, ended_at, label, origin, created_at)
+        SELECT w.trajectory_id, lower(w.during), upper(w.during) - interval '1 microsecond', w.label, w.origin,
+            w.created_at
+        FROM (SELECT h.trajectory_id, unnest(h.rest) AS during, h.label, h.origin, h.created_at FROM hit h
+              UNION ALL
+              SELECT n.trajectory_id, n.during, n.label, n.origin, now() FROM new n WHERE n.label IS NOT NULL) w
+        -- Counting makes the deletion finish first, which frees the keys.
+        WHERE (SELECT count(*) FROM deleted) >= 0
+        ORDER BY 1, 2
+    )
+    SELECT array_agg(c.trajectory_id) AS ids, array_agg(lower(c.during)) AS froms,
+        array_agg(upper(c.during)) AS untils, (SELECT count(n.label) FROM new n) AS total
+    INTO changes FROM covered c;
+    PERFORM mark_stale(dataset_id, changes.ids, changes.froms, changes.untils);
+    RETURN changes.total;
+END $$;
+
+
+-- Equal for equal examples, so a model can tell whether it has seen the present ones.
+CREATE OR REPLACE FUNCTION trajseg_data.examples_digest(dataset_id integer) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (
+    SELECT coalesce(sum(hashtextextended(
+        concat_ws(' ', t.name, extract(epoch FROM e.started_at), extract(epoch FROM e.ended_at), e.label), 0))::text, '')
+    FROM examples e JOIN trajectories t ON t.id = e.trajectory_id
+    WHERE t.dataset_id = examples_digest.dataset_id);

@@ -1,0 +1,134 @@
+-- Views of segments and of what made them.
+
+CREATE OR REPLACE VIEW trajseg_data.models_in_force AS
+SELECT m.* FROM models m
+WHERE NOT EXISTS (SELECT FROM models newer WHERE newer.segmentation_id = m.segmentation_id AND newer.id > m.id);
+
+
+CREATE OR REPLACE VIEW trajseg.segmentations AS
+SELECT s.id, d.name AS dataset, s.name, m.method, s.is_current, s.is_pinned, m.options, m.labels, m.features,
+    m.summary, m.trained_at,
+    (SELECT count(*) FROM stale_ranges r WHERE r.segmentation_id = s.id) AS n_stale_trajectories
+FROM segmentations s
+JOIN datasets d ON d.id = s.dataset_id
+JOIN models_in_force m ON m.segmentation_id = s.id
+WHERE NOT s.is_internal;
+COMMENT ON VIEW trajseg.segmentations IS 'The named results of each dataset, each with its model.';
+
+
+CREATE OR REPLACE VIEW trajseg.all_segments AS
+SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.subject, t.name AS trajectory, s.label,
+    s.started_at, s.ended_at, s.span_until - s.span_from AS duration, s.n_points, s.length_m,
+    s.length_m / nullif(date_part('epoch', s.span_until - s.span_from), 0) AS mean_speed_mps,
+    s.confidence, CASE WHEN s.is_example THEN 'example' ELSE 'model' END AS source, s.geom
+FROM segments s
+JOIN segmentations n ON n.id = s.segmentation_id AND NOT n.is_internal
+JOIN datasets d ON d.id = n.dataset_id
+JOIN trajectories t ON t.id = s.trajectory_id AND t.dataset_id = d.id;
+COMMENT ON VIEW trajseg.all_segments IS 'The segments of every segmentation. Filter on one before adding up.';
+
+
+CREATE OR REPLACE VIEW trajseg.segments AS
+SELECT id, dataset, subject, trajectory, label, started_at, ended_at, duration, n_points, length_m,
+    mean_speed_mps, confidence, source, geom
+FROM trajseg.all_segments WHERE is_current;
+COMMENT ON VIEW trajseg.segments IS
+    'The segments of each dataset''s current segmentation. started_at and ended_at are the first and last fix; '
+    'duration, length_m and geom also hold the step to a neighbour, so that they add up to the trajectory.';
+
+
+CREATE OR REPLACE VIEW trajseg.labelled_points AS
+SELECT p.id, d.name AS dataset, t.subject, t.name AS trajectory, p.time, p.is_invalid OR p.is_spike AS is_outlier,
+    s.id AS segment_id, s.label, CASE WHEN s.is_example THEN 'example' WHEN s.id > 0 THEN 'model' END AS source,
+    p.geom
+FROM points p
+JOIN datasets d ON d.id = p.dataset_id
+JOIN trajectories t ON t.id = p.trajectory_id AND t.dataset_id = d.id
+LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
+LEFT JOIN LATERAL (
+    SELECT s.id, s.label, s.is_example, s.ended_at FROM segments s
+    WHERE s.segmentation_id = n.id AND s.trajectory_id = p.trajectory_id AND s.started_at <= p.time
+        AND s.n_points > 0
+    ORDER BY s.started_at DESC LIMIT 1) s ON p.time <= s.ended_at;
+COMMENT ON VIEW trajseg.labelled_points IS
+    'Each fix with its segment in the current segmentation; NULL there until it has been segmented.';
+
+
+CREATE OR REPLACE VIEW trajseg.gaps AS
+SELECT g.id, d.name AS dataset, t.subject, t.name AS trajectory, g.started_at, g.ended_at,
+    g.ended_at - g.started_at AS duration, g.geom
+FROM gaps g
+JOIN trajectories t ON t.id = g.trajectory_id
+JOIN datasets d ON d.id = t.dataset_id
+LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
+WHERE (SELECT s.ended_at >= g.ended_at FROM segments s
+       WHERE s.segmentation_id = n.id AND s.trajectory_id = g.trajectory_id AND s.started_at <= g.started_at
+       ORDER BY s.started_at DESC LIMIT 1) IS NOT TRUE;
+COMMENT ON VIEW trajseg.gaps IS
+    'Steps too long to say what happened in them, except those inside a stay of the current segmentation.';
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.named_values(names text[], numbers float8[]) RETURNS jsonb
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (SELECT jsonb_object_agg(name, nullif(number, 'NaN')) FROM unnest(names, numbers) AS pair (name, number));
+
+CREATE OR REPLACE VIEW trajseg.segment_features AS
+SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.name AS trajectory, s.label, s.started_at,
+    named_values(m.segment_features, s.features) AS features
+FROM segments s
+JOIN segmentations n ON n.id = s.segmentation_id AND NOT n.is_internal
+JOIN models m ON m.id = s.model_id
+JOIN datasets d ON d.id = n.dataset_id
+JOIN trajectories t ON t.id = s.trajectory_id;
+COMMENT ON VIEW trajseg.segment_features IS
+    'By segment id: the mean, minimum and maximum of each point feature, displacement (m) and elapsed time (s).';
+
+
+CREATE OR REPLACE VIEW trajseg.segment_landmarks AS
+SELECT s.id, d.name AS dataset, t.subject, t.name AS trajectory, s.id AS segment_id, s.label, p.time, p.geom
+FROM segments s
+JOIN segmentations n ON n.id = s.segmentation_id AND n.is_current
+JOIN datasets d ON d.id = n.dataset_id
+JOIN trajectories t ON t.id = s.trajectory_id AND t.dataset_id = d.id
+JOIN points p ON p.dataset_id = d.id AND p.trajectory_id = s.trajectory_id AND p.time = s.landmark_at;
+COMMENT ON VIEW trajseg.segment_landmarks IS 'For each current segment, the fix that stands for it.';
+
+
+CREATE OR REPLACE VIEW trajseg.semantic_landmarks AS
+SELECT l.id, d.name AS dataset, n.name AS segmentation, n.is_current, m.method, l.label, l.features, l.trajectory,
+    l.started_at, l.ended_at, l.geom
+FROM semantic_landmarks l
+JOIN models_in_force m ON m.id = l.model_id
+JOIN segmentations n ON n.id = m.segmentation_id AND NOT n.is_internal
+JOIN datasets d ON d.id = n.dataset_id;
+COMMENT ON VIEW trajseg.semantic_landmarks IS
+    'What each label looks like to a model: an average (no geometry), or typical stretches of the examples.';
+
+
+CREATE OR REPLACE VIEW trajseg.label_totals AS
+SELECT (row_number() OVER (PARTITION BY d.name, n.name, n.is_current ORDER BY total.label) + 1000 * n.id) AS id,
+    d.name AS dataset, n.name AS segmentation, n.is_current, total.label, total.n_segments, total.duration,
+    total.length_m, total.corrected_duration
+FROM segmentations n
+JOIN datasets d ON d.id = n.dataset_id
+JOIN models_in_force m ON m.segmentation_id = n.id
+CROSS JOIN LATERAL (
+    WITH raw AS (
+        SELECT s.label, s.is_example, count(*) AS n_segments, sum(s.span_until - s.span_from) AS duration,
+            sum(s.length_m) AS length_m
+        FROM segments s WHERE s.segmentation_id = n.id GROUP BY s.label, s.is_example
+    )
+    SELECT part.label, sum(part.n_segments)::bigint AS n_segments, justify_hours(sum(part.duration)) AS duration,
+        sum(part.length_m) AS length_m,
+        CASE WHEN m.summary ? 'time_correction' THEN justify_hours(sum(part.corrected)) END AS corrected_duration
+    FROM (
+        SELECT r.label, r.n_segments, r.duration, r.length_m, CASE WHEN r.is_example THEN r.duration END AS corrected
+        FROM raw r
+        UNION ALL
+        -- The time that the model gave one label is shared out as cross-validation found it to be.
+        SELECT share.key, 0, interval '0', 0, r.duration * share.value::float8
+        FROM raw r, jsonb_each_text(m.summary -> 'time_correction' -> r.label) AS share WHERE NOT r.is_example
+    ) part GROUP BY part.label) total
+WHERE NOT n.is_internal;
+COMMENT ON VIEW trajseg.label_totals IS
+    'Time and distance per label. corrected_duration allows for the errors that training measured.';

@@ -1,0 +1,197 @@
+-- Bringing segments up to date: claim stale ranges, plan excerpts around them, write the new segments.
+
+-- Takes a batch off the queue, for as long as the transaction lasts and for good if it commits. Takes nothing
+-- if the model is no longer in force.
+CREATE OR REPLACE FUNCTION trajseg_data.claim_stale(
+    model_id integer, batch_points integer, margin integer, max_failures integer, only_ids integer[],
+    except_ids integer[]
+) RETURNS TABLE (trajectory_id integer, changed_from timestamptz, changed_until timestamptz)
+LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET enable_sort = off AS $$
+#variable_conflict use_variable
+DECLARE
+    segmentation_id integer := (SELECT m.segmentation_id FROM models m WHERE m.id = model_id);
+    candidates CURSOR FOR
+        SELECT r.trajectory_id, least(t.n_points, estimate_points(t, r.changed_from, r.changed_until) + 4 * margin)
+        FROM stale_ranges r JOIN trajectories t ON t.id = r.trajectory_id AND t.unsurveyed_from IS NULL
+        WHERE r.segmentation_id = segmentation_id AND r.failures < max_failures
+            AND r.trajectory_id <> ALL (except_ids) AND (only_ids IS NULL OR r.trajectory_id = ANY (only_ids))
+        ORDER BY r.trajectory_id FOR UPDATE OF r SKIP LOCKED;
+    claimed_ids integer[] := '{}';
+    claimed_points float8 := 0;
+    next_id integer;
+    next_points float8;
+BEGIN
+    -- Row by row, since a FOR loop would fetch, and so lock, more than it uses.
+    OPEN candidates;
+    WHILE claimed_points < batch_points LOOP
+        FETCH candidates INTO next_id, next_points;
+        EXIT WHEN NOT FOUND;
+        claimed_ids := claimed_ids || next_id;
+        claimed_points := claimed_points + next_points + 10;
+    END LOOP;
+    CLOSE candidates;
+    RETURN QUERY
+        DELETE FROM stale_ranges r
+        WHERE r.segmentation_id = segmentation_id AND r.trajectory_id = ANY (claimed_ids)
+            AND EXISTS (SELECT FROM models_in_force m WHERE m.id = model_id)
+        RETURNING r.trajectory_id, r.changed_from, r.changed_until;
+END $$;
+
+
+-- The start of the last segment that the method itself began at least `margin` fixes before an instant, or of
+-- the instant's stretch if that is nearer and the method stops at gaps.
+CREATE OR REPLACE FUNCTION trajseg_data.border_before(
+    n trajseg_data.segmentations, trajectory_id integer, instant timestamptz, margin integer, stops_at_gaps boolean
+) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_sort = off SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+    stretch_start timestamptz := (
+        SELECT g.ended_at FROM gaps g
+        WHERE stops_at_gaps AND g.trajectory_id = trajectory_id AND g.started_at < instant AND g.ended_at <= instant
+        ORDER BY g.started_at DESC LIMIT 1);
+    reach timestamptz;
+BEGIN
+    IF instant = earliest() OR instant = stretch_start THEN
+        RETURN instant;
+    END IF;
+    reach := nth_fix_before(n.dataset_id, trajectory_id, instant, margin);
+    RETURN greatest(earliest(), stretch_start, (
+        SELECT s.started_at FROM segments s
+        WHERE s.segmentation_id = n.id AND s.trajectory_id = trajectory_id AND s.is_anchor
+            AND s.started_at BETWEEN coalesce(stretch_start, earliest()) AND reach
+        ORDER BY s.started_at DESC LIMIT 1));
+END $$;
+
+
+-- The mirror of border_before(): the start of a segment or a stretch after the instant.
+CREATE OR REPLACE FUNCTION trajseg_data.border_after(
+    n trajseg_data.segmentations, trajectory_id integer, instant timestamptz, margin integer, stops_at_gaps boolean
+) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_sort = off SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+    next_stretch_start timestamptz := (
+        SELECT g.ended_at FROM gaps g
+        WHERE stops_at_gaps AND g.trajectory_id = trajectory_id AND g.started_at >= instant
+        ORDER BY g.started_at LIMIT 1);
+    reach timestamptz := nth_fix_before(n.dataset_id, trajectory_id, instant, -margin);
+BEGIN
+    RETURN least(latest(), next_stretch_start, (
+        SELECT s.started_at FROM segments s
+        WHERE s.segmentation_id = n.id AND s.trajectory_id = trajectory_id AND s.is_anchor
+            AND s.started_at > reach AND s.started_at < coalesce(next_stretch_start, latest())
+        ORDER BY s.started_at LIMIT 1));
+END $$;
+
+
+-- For each changed range, the excerpt to cut again. The new segments replace those that start from keep_from up
+-- to keep_until, and the fixes from read_from up to read_until give them their context. Where there is context,
+-- the stored segment at that border is described, for the driver to check that it finds the same one.
+-- An excerpt with more than piece_size changed fixes stops there, and resume_from says where to go on.
+CREATE OR REPLACE FUNCTION trajseg_data.plan_excerpts(
+    segmentation_id integer, trajectory_ids integer[], froms timestamptz[], untils timestamptz[],
+    margins integer[], piece_sizes bigint[], stops_at_gaps boolean
+) RETURNS TABLE (
+    read_from timestamptz, keep_from timestamptz, keep_until timestamptz, read_until timestamptz,
+    resume_from timestamptz, first_span_from timestamptz, first_label text, next_span_from timestamptz, next_label text
+) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+DECLARE
+    n segmentations := (SELECT s FROM segmentations s WHERE s.id = segmentation_id);
+    c record;
+BEGIN
+    FOR c IN
+        SELECT r.*, t.n_points, t.started_at, t.ended_at, estimate_points(t, r.first, r.last) AS n_changed
+        FROM unnest(trajectory_ids, froms, untils, margins, piece_sizes) WITH ORDINALITY
+            AS r (id, first, last, margin, piece_size, position)
+        LEFT JOIN trajectories t ON t.id = r.id ORDER BY r.position
+    LOOP
+        read_from := earliest(); keep_from := earliest(); keep_until := latest(); read_until := latest();
+        resume_from := latest(); first_span_from := NULL; first_label := NULL; next_span_from := NULL; next_label := NULL;
+        IF c.first > c.started_at THEN
+            keep_from := border_before(n, c.id, c.first, c.margin, stops_at_gaps);
+            read_from := border_before(n, c.id, keep_from, c.margin, stops_at_gaps);
+        END IF;
+        IF c.n_points > c.piece_size AND c.n_changed > c.piece_size / 10 THEN
+            resume_from := nth_fix_before(n.dataset_id, c.id, c.first, -c.piece_size);
+        END IF;
+        IF resume_from < c.last THEN
+            keep_until := resume_from;
+            read_until := resume_from;
+        ELSE
+            resume_from := latest();
+            IF c.last < c.ended_at THEN
+                keep_until := border_after(n, c.id, c.last, c.margin, stops_at_gaps);
+                read_until := border_after(n, c.id, keep_until - interval '1 microsecond', c.margin, stops_at_gaps);
+            END IF;
+        END IF;
+        IF read_from < keep_from THEN
+            SELECT s.span_from, s.label INTO first_span_from, first_label FROM segments s
+            WHERE s.segmentation_id = n.id AND s.trajectory_id = c.id AND s.started_at = keep_from AND s.n_points > 0;
+        END IF;
+        IF read_until > keep_until THEN
+            SELECT s.span_from, s.label INTO next_span_from, next_label FROM segments s
+            WHERE s.segmentation_id = n.id AND s.trajectory_id = c.id AND s.started_at = keep_until AND s.n_points > 0;
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+
+-- Replaces the segments that start from keep_from up to keep_until. A new segment takes over the id of an old
+-- one that began at the same fix. label_numbers count from 0, and features holds one segment after another.
+CREATE OR REPLACE FUNCTION trajseg_data.write_segments(
+    model_id integer, excerpt_trajectory_ids integer[], keep_froms timestamptz[], keep_untils timestamptz[],
+    labels text[], trajectory_ids integer[], starts timestamptz[], ends timestamptz[], span_froms timestamptz[],
+    span_untils timestamptz[], landmarks timestamptz[], lengths_m float8[], confidences float8[],
+    point_counts integer[], are_stays boolean[], are_examples boolean[], are_anchors boolean[],
+    label_numbers integer[], centre_lons float8[], centre_lats float8[], features float8[], lines bytea,
+    line_bounds bigint[]
+) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB'
+SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    segmentation_id integer := (SELECT m.segmentation_id FROM models m WHERE m.id = model_id);
+    width integer := cardinality(features) / nullif(cardinality(starts), 0);
+    ids bigint[];
+BEGIN
+    WITH old AS (
+        DELETE FROM segments s WHERE s.ctid = ANY (ARRAY(
+            SELECT hit.ctid
+            FROM unnest(excerpt_trajectory_ids, keep_froms, keep_untils) AS r (trajectory_id, keep_from, keep_until)
+            CROSS JOIN LATERAL (
+                SELECT o.ctid FROM segments o
+                WHERE o.segmentation_id = segmentation_id AND o.trajectory_id = r.trajectory_id
+                    AND o.started_at >= r.keep_from AND o.started_at < r.keep_until OFFSET 0) hit))
+        RETURNING s.id, s.trajectory_id, s.started_at, s.n_points
+    )
+    SELECT array_agg(o.id ORDER BY n.position) INTO ids
+    FROM unnest(trajectory_ids, starts, point_counts) WITH ORDINALITY AS n (trajectory_id, started_at, n_points, position)
+    -- A full join can only be hashed or merged, whatever the planner guesses of the sizes.
+    FULL JOIN old o ON (o.trajectory_id, o.started_at, o.n_points > 0) = (n.trajectory_id, n.started_at, n.n_points > 0);
+
+    INSERT INTO segments (
+        id, segmentation_id, trajectory_id, started_at, ended_at, span_from, span_until, landmark_at, length_m,
+        confidence, model_id, n_points, is_stay, is_example, is_anchor, label, centre, features, geom)
+    SELECT coalesce(n.id, nextval('segments_id_seq')), segmentation_id, trajectory_ids[n.i], starts[n.i], ends[n.i],
+        span_froms[n.i], span_untils[n.i], CASE WHEN point_counts[n.i] > 0 THEN landmarks[n.i] END, lengths_m[n.i],
+        nullif(confidences[n.i], 'NaN'), model_id, point_counts[n.i], are_stays[n.i], are_examples[n.i],
+        are_anchors[n.i], labels[label_numbers[n.i] + 1],
+        CASE WHEN are_stays[n.i] THEN ST_Point(centre_lons[n.i], centre_lats[n.i], 4326) END,
+        features[(n.i - 1) * width + 1 : n.i * width], nth_geometry(lines, line_bounds, n.i)
+    FROM unnest(ids[1:cardinality(starts)]) WITH ORDINALITY AS n (id, i);
+END $$;
+
+
+-- After a run: forgets the models that no segment needs, and tells the planner if the table has grown much.
+CREATE OR REPLACE FUNCTION trajseg_data.tidy_up(segmentation_id integer) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+BEGIN
+    DELETE FROM models m
+    WHERE m.segmentation_id = segmentation_id AND m.id NOT IN (SELECT f.id FROM models_in_force f)
+        AND NOT EXISTS (SELECT FROM stale_ranges r WHERE r.segmentation_id = segmentation_id);
+    IF (SELECT pg_relation_size(c.oid) > 2 * c.relpages::bigint * current_setting('block_size')::integer
+        FROM pg_class c WHERE c.oid = 'segments'::regclass) THEN
+        ANALYZE (SKIP_LOCKED) segments (segmentation_id, trajectory_id);
+    END IF;
+END $$;
