@@ -28,7 +28,8 @@ def inlined_kernel(function: Function) -> Function:
 
 def thread_count() -> int:
     """TRAJSEG_THREADS, or else the cores that this process may use."""
-    return max(1, int(os.environ.get("TRAJSEG_THREADS") or numba.config.NUMBA_DEFAULT_NUM_THREADS))
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, int(os.environ.get("TRAJSEG_THREADS") or usable or 1))
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -16,7 +16,7 @@ from trajseg_db.db import embedded, schema, wire
 from trajseg_db.db.session import Row, Session
 from trajseg_db.errors import DatabaseError, error_from_server
 
-CONNECT_TIMEOUT_S = 10
+_DEFAULT_OPTIONS = {"connect_timeout": 10, "fallback_application_name": "trajseg"}
 
 
 class _ArrayDumper(Dumper):
@@ -52,7 +52,7 @@ class Connection(Session):
     def __init__(self, url: str) -> None:
         self.url = url
         try:
-            options: dict[str, Any] = {"connect_timeout": CONNECT_TIMEOUT_S, **conninfo_to_dict(url)}
+            options: dict[str, Any] = _DEFAULT_OPTIONS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
         except psycopg.Error:
             # libpq's own message quotes the text, password and all.
             raise DatabaseError(
@@ -64,12 +64,7 @@ class Connection(Session):
         ):
             raise DatabaseError("The database URL is not valid. In a password, write @ as %40 and / as %2F.")
         try:
-            self.driver = psycopg.connect(
-                **options | {"client_encoding": "UTF8"},
-                fallback_application_name="trajseg",
-                autocommit=True,
-                prepare_threshold=None,
-            )
+            self.driver = psycopg.connect(**options, autocommit=True, prepare_threshold=None)
         except psycopg.Error as error:
             raise DatabaseError(f"Cannot reach the database: {str(error).splitlines()[0]}") from None
         self.driver.adapters.register_dumper(np.ndarray, _ArrayDumper)
