@@ -1,0 +1,1 @@
+"""What leaves the database: exports, QGIS projects and reports."""
