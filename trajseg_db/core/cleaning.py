@@ -1,17 +1,22 @@
 """Gap limits and spikes, judged by each track's own sampling and speeds."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, offsets
+from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, offsets, run_bounds
 from trajseg_db.core.sphere import distance_m
 
 # Tags have duty cycles and receivers drop fixes, so the gap limit is a multiple of a long step.
 GAP_QUANTILE, GAP_FACTOR, SHORTEST_GAP_S = 0.95, 10, 300
-# The floor keeps a track that mostly stands still from having its real trips flagged.
-SPEED_QUANTILE, SPEED_FACTOR, LOWEST_SPEED_LIMIT_MPS = 0.9, 10, 50.0
+# A walker may ride at ten times their usual speed, but an aircraft cannot: fast tracks get a margin instead.
+SPEED_QUANTILE, SPEED_FACTOR, FAST_FACTOR, FAST_MARGIN_MPS = 0.9, 10, 2, 50.0
+# A floor keeps a track that mostly stands still from having its real trips flagged. It rises with the time
+# between fixes, since a drive there and back fits between sparse fixes but not between frequent ones.
+FLOOR_STEPS_S, FLOOR_SPEEDS_MPS = (60, 300), (15.0, 50.0)
 LONGEST_SPIKE = 3  # fixes in a row
 # A spike leaves and returns: the way round it is this many times the way past it.
-SPIKE_DETOUR = 5
+SPIKE_DETOUR = 3
 
 
 def _step_quantiles(values: Floats, bounds: Ints, quantile: float) -> Floats:
@@ -42,9 +47,13 @@ def step_speeds(time: Ints, lon: Floats, lat: Floats) -> Floats:
     return speeds / np.maximum(np.diff(time), 1)
 
 
-def default_max_speed(speeds: Floats, bounds: Ints) -> Floats:
+def default_max_speed(time: Ints, speeds: Floats, bounds: Ints) -> Floats:
     """Per track, the speed (m/s) beyond which a jump out and back is taken for an error."""
-    return np.maximum(SPEED_FACTOR * _step_quantiles(speeds, bounds, SPEED_QUANTILE), LOWEST_SPEED_LIMIT_MPS)
+    usual = _step_quantiles(speeds, bounds, SPEED_QUANTILE)
+    step_s = _step_quantiles(np.diff(time) / MICROSECONDS, bounds, SPEED_QUANTILE)
+    floor = np.interp(step_s, FLOOR_STEPS_S, FLOOR_SPEEDS_MPS)
+    limit: Floats = np.maximum(np.minimum(SPEED_FACTOR * usual, FAST_FACTOR * usual + FAST_MARGIN_MPS), floor)
+    return limit
 
 
 def find_spikes(time: Ints, lon: Floats, lat: Floats, track: Ints, speeds: Floats, limit: Floats) -> Bools:
@@ -61,6 +70,8 @@ def find_spikes(time: Ints, lon: Floats, lat: Floats, track: Ints, speeds: Float
     pad = LONGEST_SPIKE + 1
     has_step, is_calm = np.pad(same_track, (0, pad)), np.pad(same_track & ~too_fast, (0, pad))
 
+    step_speed = np.pad(np.where(same_track, speeds, 0), (0, pad))
+
     def metres(a: Ints, b: Ints) -> Floats:
         return distance_m(lon[a], lat[a], lon[b], lat[b])
 
@@ -68,11 +79,43 @@ def find_spikes(time: Ints, lon: Floats, lat: Floats, track: Ints, speeds: Float
         before = jumps[np.isin(jumps + length, jumps)]
         after = before + length + 1
         past = metres(before, after)
-        agree = (track[before] == track[after]) & ~is_spike[before] & ~is_spike[after]
+        agree = (track[before] == track[after]) & ~(is_spike[before] | is_spike[before + 1] | is_spike[after])
         agree &= past * MICROSECONDS <= limit[before] * (time[after] - time[before])
         agree &= metres(before, before + 1) + metres(after - 1, after) > SPIKE_DETOUR * past
+        # A turn in the middle of a fast stretch, as of an aircraft that is mostly parked, is no jump.
+        beside = np.minimum(step_speed[before - 1], step_speed[after])
+        agree &= (beside <= limit[before]) | (SPIKE_DETOUR * beside < speeds[before])
         for offset in range(1, length + 1):
             is_spike[before[agree] + offset] = True
     is_spike[jumps[~has_step[jumps - 1] & is_calm[jumps + 1] & is_calm[jumps + 2]]] = True
     is_spike[jumps[~has_step[jumps + 1] & is_calm[jumps - 1] & is_calm[jumps - 2]] + 1] = True
     return is_spike
+
+
+class Findings(NamedTuple):
+    max_gap: Ints  # microseconds, per track
+    max_speed: Floats  # m/s, per track
+    is_spike: Bools  # per fix
+    gaps: Ints  # the fixes at which a gap starts
+
+
+def examine(
+    track: Ints, time: Ints, lon: Floats, lat: Floats, is_invalid: Bools, max_gap: Ints, max_speed: Floats
+) -> Findings:
+    """Find gaps and spikes. `track` indexes the limits, of which a zero is derived from the track's fixes."""
+    bounds = run_bounds(track)
+    derived_gap = np.zeros(len(max_gap), np.int64)
+    derived_gap[track[bounds[:-1]]] = default_max_gap(time, bounds)
+    max_gap = np.where(max_gap > 0, max_gap, derived_gap)
+    gaps = np.flatnonzero((track[1:] == track[:-1]) & (np.diff(time) > max_gap[track[1:]]))
+
+    valid = np.flatnonzero(~is_invalid) if is_invalid.any() else slice(None)
+    track, time, lon, lat = track[valid], time[valid], lon[valid], lat[valid]
+    speeds = step_speeds(time, lon, lat)
+    bounds = run_bounds(track)
+    derived_speed = np.full(len(max_speed), FLOOR_SPEEDS_MPS[-1])
+    derived_speed[track[bounds[:-1]]] = default_max_speed(time, speeds, bounds)
+    max_speed = np.where(max_speed > 0, max_speed, derived_speed)
+    is_spike = np.zeros(len(is_invalid), np.bool_)
+    is_spike[valid] = find_spikes(time, lon, lat, track, speeds, max_speed[track])
+    return Findings(max_gap, max_speed, is_spike, gaps)

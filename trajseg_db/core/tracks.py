@@ -23,18 +23,16 @@ def make_fixes(
     track = np.zeros(len(time), np.int64) if track is None else track
     bounds = run_bounds(track)
     owner = owners(bounds)
-    speeds = cleaning.step_speeds(time, lon, lat)
-    speed_limit = cleaning.default_max_speed(speeds, bounds)[owner]
-    if max_speed_mps is not None:
-        speed_limit[:] = max_speed_mps
+    limits = np.full(len(bounds) - 1, max_gap or 0), np.full(len(bounds) - 1, max_speed_mps or 0.0)
+    found = cleaning.examine(owner, time, lon, lat, np.zeros(len(time), np.bool_), *limits)
     return Fixes(
         time=time,
         lon=lon,
         lat=lat,
         track=track,
-        stretch=stretch_numbers(track, time, max_gap or cleaning.default_max_gap(time, bounds)[owner]),
+        stretch=stretch_numbers(track, time, found.max_gap[owner]),
         known=np.full(len(time), NO_LABEL) if known is None else known,
         bridgeable=np.full(len(time), max_gap is None),
-        is_outlier=cleaning.find_spikes(time, lon, lat, track, speeds, speed_limit),
+        is_outlier=found.is_spike,
         columns=columns or {},
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trajseg_db.core import cleaning
-from trajseg_db.core.arrays import Ints, run_bounds
+from trajseg_db.core.arrays import Ints
 from trajseg_db.core.lines import make_lines
 from trajseg_db.db.fixes import RANGES, Points, Ranges, read_points
 from trajseg_db.db.session import Session
@@ -34,7 +34,7 @@ def survey(session: Session, dataset_id: int) -> None:
 
 
 def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> None:
-    """Survey points that are at hand, as an import's are, one range a trajectory. Hold the dataset's lock."""
+    """Survey one range a trajectory. Hold the dataset's lock."""
     max_gap, max_speed, is_final = select_arrays(
         session,
         (
@@ -49,26 +49,13 @@ def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Point
         ids=kept.trajectory_id,
     )
     track, time = points.range, points.time
-    bounds = run_bounds(track)
-    present = track[bounds[:-1]]
-    max_gap[present] = np.where(
-        max_gap[present] > 0, max_gap[present], cleaning.default_max_gap(time, bounds)
-    )
-
-    valid = np.flatnonzero(~points.is_invalid)
-    positions = (time[valid], points.lon[valid], points.lat[valid])
-    speeds = cleaning.step_speeds(*positions)
-    bounds = run_bounds(track[valid])
-    derived_speed = np.full(len(max_speed), cleaning.LOWEST_SPEED_LIMIT_MPS)
-    derived_speed[track[valid[bounds[:-1]]]] = cleaning.default_max_speed(speeds, bounds)
-    max_speed = np.where(max_speed > 0, max_speed, derived_speed)
-    is_spike = cleaning.find_spikes(*positions, track[valid], speeds, max_speed[track[valid]])
+    found = cleaning.examine(track, time, points.lon, points.lat, points.is_invalid, max_gap, max_speed)
 
     def within_kept(rows: Ints) -> Ints:
         return rows[(kept.first[track[rows]] <= time[rows]) & (time[rows] <= kept.last[track[rows]])]
 
-    flipped = within_kept(valid[is_spike != points.is_spike[valid]])
-    gaps = within_kept(np.flatnonzero((track[1:] == track[:-1]) & (np.diff(time) > max_gap[track[1:]])))
+    flipped = within_kept(np.flatnonzero(found.is_spike != points.is_spike))
+    gaps = within_kept(found.gaps)
     lines = make_lines(points.lon, points.lat, gaps, gaps + 2)
     session.rows(
         f"""SELECT trajseg_data.write_survey(%(dataset_id)s::integer, {RANGES},
@@ -76,8 +63,8 @@ def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Point
             %(flipped_ids)s::integer[], %(flipped_times)s::timestamptz[], %(gap_ids)s::integer[],
             %(gap_starts)s::timestamptz[], %(gap_ends)s::timestamptz[], %(lines)s::bytea, %(bounds)s::bigint[])""",
         dataset_id=dataset_id,
-        max_gaps=max_gap,
-        max_speeds=max_speed,
+        max_gaps=found.max_gap,
+        max_speeds=found.max_speed,
         are_final=is_final,
         flipped_ids=kept.trajectory_id[track[flipped]],
         flipped_times=timestamps(time[flipped]),

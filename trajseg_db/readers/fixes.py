@@ -137,11 +137,11 @@ class FixReader:
 
 
 def _without_units_row(sample: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """A first row with words but no digits for coordinates, and no year in its time, gives units."""
+    """A first row with something other than numbers for coordinates, and no time, gives units."""
     if sample.is_empty() or sample[layout.lat].dtype != pl.String:
         return sample
     lon, lat, time = (
-        as_text(sample[column].head(1))[0] or "" for column in (layout.lon, layout.lat, layout.time[0])
+        str(sample[column][0] or "").strip() for column in (layout.lon, layout.lat, layout.time[0])
     )
     is_units = lon + lat and not re.search(r"\d", re.sub(r"(?i)wgs.?84", "", lon + lat))
     return sample.slice(1) if is_units and not re.match(r"\d", time) else sample

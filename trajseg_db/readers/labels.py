@@ -1,5 +1,6 @@
 """Labels that differ only in case or spacing are one label."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 
@@ -10,14 +11,14 @@ LONGEST_LABEL = 200
 
 
 def label_key(label: str) -> str:
-    return "".join(label.lower().split())
+    return "".join(unicodedata.normalize("NFC", label).lower().split())
 
 
 def spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """For each label as written, the commonest way of writing it."""
     tidy: Counter[str] = Counter()
     for label, count in counts.items():
-        tidy[" ".join(label.split())] += count
+        tidy[" ".join(unicodedata.normalize("NFC", label).split())] += count
     commonest = {label_key(label): label for label in sorted(tidy, key=lambda label: (tidy[label], label))}
     if len(commonest) > MOST_LABELS or any(len(label) > LONGEST_LABEL for label in tidy):
         raise InputError(

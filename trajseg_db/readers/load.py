@@ -36,9 +36,14 @@ class TrackBatch:
     texts: pl.Series | None  # JSON
     examples: pl.DataFrame  # track, start, end, label
 
+    @property
+    def first_track(self) -> int:
+        return int(self.fixes["track"][0])
+
 
 class Load:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, options: ReadOptions) -> None:
+        self.options = options
         self._folder = folder
         self._spool = Spool(folder / "read")
         # A source track is an id and a subject, and the file too if its ids are local to it.
@@ -51,12 +56,13 @@ class Load:
         self.readings: dict[Reading, list[str]] = {}
         self.attributes = Attributes()
         self.n_rows = 0
+        self.n_invalid = 0
         self.rejected: Counter[str] = Counter()
 
-    def add(self, table: Table, options: ReadOptions, report: Callable[[int], None]) -> None:
+    def add(self, table: Table, report: Callable[[int], None]) -> None:
         file = len(self.files)
         self.files.append(table.file)
-        reader = FixReader(table, options)
+        reader = FixReader(table, self.options)
         for batch in reader.batches():
             self.n_rows += batch.fixes.height + batch.rejected.height
             self._add_rejected(batch.rejected.with_columns(file=pl.lit(table.file)))
@@ -70,9 +76,9 @@ class Load:
             )
             if reader.layout.label:
                 self._labels.update(dict(fixes["label"].drop_nulls().value_counts().iter_rows()))
-                spellings(self._labels)  # refuses too many before more is read
+                self.label_spellings()  # refuses too many before more is read
             self._spool.add(_FIXES, fixes.drop("trajectory", "subject"))
-            report(self.n_rows)
+            report(batch.fixes.height)
         self.readings.setdefault(reader.reading, []).append(table.file)
 
     def _encode(self, fixes: pl.DataFrame, file: int) -> pl.Series:
@@ -99,10 +105,10 @@ class Load:
 
     def _add_rejected(self, rejected: pl.DataFrame) -> None:
         if not rejected.is_empty():
-            first = rejected.row(0, named=True)
-            self._first_rejection = self._first_rejection or "{file}, row {row}: {content:.300}".format(
-                **first
-            )
+            if not self.rejected:
+                self._first_rejection = "row {row} of {file}: {content:.300}".format(
+                    **rejected.row(0, named=True)
+                )
             self.rejected.update(dict(rejected["reason"].value_counts().iter_rows()))
             self._spool.add(_REJECTED, rejected.select("file", "row", "reason", "content"))
 
@@ -129,8 +135,11 @@ class Load:
                 f"{files}: no row is a fix ({reasons}).{hint} The first is {self._first_rejection}"
             )
 
+    def label_spellings(self) -> dict[str, str]:
+        return spellings(self._labels)
+
     def source_tracks(self) -> pl.DataFrame:
-        """track (its row number here), name, subject, and file, which is NO_FILE where the id is a real one."""
+        """track (its row number here), name, subject, and file, which is NO_FILE for a real id."""
         schema = {"name": pl.String, "subject": pl.String, "file": pl.Int32}
         tracks = pl.DataFrame(list(self._codes), schema=schema, orient="row")
         return tracks.with_columns(track=pl.int_range(pl.len(), dtype=pl.Int32))
@@ -144,7 +153,7 @@ class Load:
         sizes = np.bincount(numbers, [self._sizes[code] for code in range(len(numbers))])
         width = 8 + len(list(self.attributes))
         heaps = ((np.cumsum(sizes) - sizes) * width // CELLS_PER_BATCH).astype(np.int64)
-        labels = spellings(self._labels)
+        labels = self.label_spellings()
         by_heap = Spool(self._folder / "sorted")
         for fixes in self._spool.take(_FIXES):
             track = numbers[fixes["track"].to_numpy()]
@@ -157,6 +166,7 @@ class Load:
                 fixes = fixes.with_columns(pl.col("label").replace_strict(labels, default=None))
             fixes, conflicts = without_duplicates(fixes)
             self.reject(conflicts, "another position at the same time")
+            self.n_invalid += int(fixes["is_invalid"].sum())
             yield TrackBatch(
                 fixes, self._measurements(fixes), self.attributes.as_json(fixes), _examples(fixes)
             )
@@ -188,13 +198,13 @@ def _examples(fixes: pl.DataFrame) -> pl.DataFrame:
 def read_sources(
     sources: Sequence[Source], options: ReadOptions, report: Callable[[int], None] = lambda rows: None
 ) -> Iterator[Load]:
-    """Read and check everything. `report` gets the number of rows so far."""
+    """Read and check everything. `report` gets the size of each batch of fixes."""
     if not sources:
         raise InputError("Name at least one file to import.")
     with tempfile.TemporaryDirectory(prefix="trajseg-") as folder:
-        load = Load(Path(folder))
+        load = Load(Path(folder), options)
         for table in open_tables(sources, options, load.skipped):
             with blaming(table.file):
-                load.add(table, options, report)
+                load.add(table, report)
         load.refuse_if_empty()
         yield load

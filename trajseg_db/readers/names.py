@@ -31,8 +31,8 @@ LIKELY_LABELS = _set("activity behaviour behavior behaviouralclassification mode
 # These say outright that the column is the trajectory, so no other id competes with them.
 TRAJECTORY = _set("trajectory trajectoryid trajid traj")
 OBJECTS = _set(
-    "id uid tid sid did vid mmsi icao24 ptt subject individual animal bird vessel ship boat vehicle user person "
-    "device tag collar track trip voyage flight storm deployment taxi tracker "
+    "id uid tid sid did vid mmsi icao24 ptt subject individual animal bird vessel ship boat vehicle "
+    "user person device tag collar track trip voyage flight storm deployment taxi tracker "
     "individuallocalidentifier"
 )
 OBJECT_NAMES = _set("name imo callsign imei ring plate")

@@ -55,7 +55,7 @@ def as_numbers(cells: pl.Series, decimal_comma: bool = False) -> pl.Series:
 
 
 def _respelled(text: pl.Series, decimal_comma: bool) -> pl.Series:
-    cell = pl.first().str.replace("\u2212", "-", literal=True)
+    cell = pl.first().str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
     by_commas = cell.str.contains(_GROUPED.format(",", r"\."))
     by_points = cell.str.contains(_GROUPED.format(r"\.", ","))
     is_ambiguous = by_commas.and_(cell.str.contains(r"^[^,.]*,\d{3}$")) | cell.str.contains(

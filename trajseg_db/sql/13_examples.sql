@@ -3,6 +3,9 @@
 CREATE OR REPLACE FUNCTION trajseg_data.tidy_label(label text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN nullif(btrim(regexp_replace(label, '\s+', ' ', 'g')), '');
 
+CREATE OR REPLACE FUNCTION trajseg_data.label_key(label text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN lower(regexp_replace(label, '\s', '', 'g'));
+
 -- Half-open, so that cutting one range out of another leaves whole microseconds.
 CREATE OR REPLACE FUNCTION trajseg_data.example_range(started_at timestamptz, ended_at timestamptz)
 RETURNS tstzrange LANGUAGE sql STABLE PARALLEL SAFE
@@ -26,8 +29,8 @@ BEGIN
     PERFORM lock_dataset(dataset_id);
     -- Of the spellings that arrive together, the commonest is kept.
     INSERT INTO labels (dataset_id, key, name)
-    SELECT dataset_id, lower(tidy), mode() WITHIN GROUP (ORDER BY tidy COLLATE "C")
-    FROM unnest(names) AS given, tidy_label(given) AS tidy WHERE tidy IS NOT NULL GROUP BY lower(tidy)
+    SELECT dataset_id, label_key(tidy), mode() WITHIN GROUP (ORDER BY tidy COLLATE "C")
+    FROM unnest(names) AS given, tidy_label(given) AS tidy WHERE tidy IS NOT NULL GROUP BY label_key(tidy)
     ON CONFLICT DO NOTHING;
 
     WITH old AS (
@@ -42,7 +45,7 @@ BEGIN
             unnest(multirange(example_range(greatest(given.first, earliest()), least(given.last, latest())))
                    - coalesce(p.during, '{}')) AS during
         FROM unnest(trajectory_ids, starts, ends, names) AS given (trajectory_id, first, last, name)
-        LEFT JOIN labels l ON l.dataset_id = dataset_id AND l.key = lower(tidy_label(given.name))
+        LEFT JOIN labels l ON l.dataset_id = dataset_id AND l.key = label_key(given.name)
         LEFT JOIN protected p ON p.trajectory_id = given.trajectory_id
         EXCEPT
         SELECT o.trajectory_id, o.label, o.origin, o.during FROM old o

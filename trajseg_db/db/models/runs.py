@@ -21,3 +21,15 @@ class Run(Base):
     finished_at: Mapped[datetime | None]
     outcome: Mapped[Json | None]
     error: Mapped[str | None]
+
+
+class RejectedRow(Base):
+    __tablename__ = "rejected_rows"
+
+    id: Mapped[BigId]
+    dataset_id: Mapped[int] = owned_by("datasets", index=True)
+    file: Mapped[str]
+    row: Mapped[int] = mapped_column(BigInteger)
+    reason: Mapped[str]
+    content: Mapped[str]  # JSON, as text because jsonb refuses some of what bad rows hold
+    rejected_at: Mapped[Now]

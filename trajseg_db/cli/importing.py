@@ -1,0 +1,175 @@
+"""trajseg import, and the options that it shares with other commands that read files."""
+
+import functools
+import inspect
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trajseg_db.cli.common import Db, opened
+from trajseg_db.readers.options import ReadOptions
+
+if TYPE_CHECKING:
+    from trajseg_db.operations.importing import Imported
+
+app = typer.Typer()
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, folders or zip archives.")]
+Command = Callable[..., None]
+
+# For each flag, what its value is called and its help.
+FILE_FLAGS = {
+    "timezone": ("ZONE", "The zone of times that have none, as in Europe/Paris or +02:00. Default: UTC."),
+    "time_format": ("FORMAT", "day-first, month-first, epoch, epoch-ms, excel, or like '%d/%m/%Y %H:%M'."),
+    "encoding": ("NAME", "Of text files, as in cp1252. Default: UTF-8."),
+    "layer": ("NAME", "The sheet of a workbook, or the layer of a GeoPackage."),
+}
+IMPORT_FLAGS = {
+    "id": ("COL", "The column that names the trajectory, or 'none' for one trajectory a file."),
+    "subject": ("COL", "The column that names the animal, vessel or person. Default: the trajectory."),
+    "time": ("COL", "The column of times, or DATE,CLOCK for two."),
+    "lon": ("COL", "The column of longitudes, or of eastings with --crs."),
+    "lat": ("COL", "The column of latitudes, or of northings with --crs."),
+    "label": ("COL", "The column of labels, or 'none'. Default: a column called label."),
+    "crs": ("EPSG:N", "The system of the coordinates. Default: the file's own, else WGS 84."),
+    **FILE_FLAGS,
+    "max_gap": ("DURATION", "A longer step is a gap, as in 15min. Default: from each trajectory's sampling."),
+    "max_speed": (
+        "M_PER_S",
+        "A faster jump out and back is a spike. Default: from each trajectory's speeds.",
+    ),
+}
+
+
+def with_flags(flags: Mapping[str, tuple[str, str]]) -> Callable[[Command], Command]:
+    """Give a command these text options. It receives their values as the dict `flags`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def collect(**given: Any) -> None:
+            values = {name: given.pop(name) for name in flags}
+            command(**given, flags=values)
+
+        added = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[
+                    str | None, typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+                ],
+            )
+            for name, (metavar, text) in flags.items()
+        ]
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
+        setattr(collect, "__signature__", inspect.Signature([*own, *added]))  # noqa: B010
+        collect.__annotations__ = {one.name: one.annotation for one in (*own, *added)}
+        return collect
+
+    return decorate
+
+
+@app.command("import")
+@with_flags(IMPORT_FLAGS)
+def import_(
+    files: Files,
+    flags: dict[str, str | None],
+    dataset: Annotated[
+        str | None,
+        typer.Option("--dataset", metavar="NAME", help="Made if new. Default: the first file's name."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be read, and store nothing.")
+    ] = False,
+    db: Db = None,
+) -> None:
+    """Add tracks to a dataset. Importing a file again changes nothing, but takes its new labels and columns."""
+    import_files(files, dataset_for(files) if dataset is None else dataset, flags, db, dry_run)
+
+
+def dataset_for(files: Sequence[Path]) -> str:
+    return Path(files[0].resolve().name.removesuffix(".gz")).stem
+
+
+def import_files(
+    files: Sequence[Path],
+    dataset: str,
+    flags: Mapping[str, str | None],
+    db: str | None,
+    dry_run: bool = False,
+) -> "Imported":
+    """Import and print the account. The files are checked before the database is opened or installed."""
+    from trajseg_db.cli.display import progress_bar
+    from trajseg_db.operations import importing
+    from trajseg_db.readers.load import read_sources
+
+    given = dict(flags)
+    limits = importing.Limits.parse(given.pop("max_gap"), given.pop("max_speed"))
+    with progress_bar() as progress:
+        progress.begin("Reading")
+        with read_sources(files, ReadOptions(**given), progress.advance) as load:
+            if dry_run:
+                result = importing.preview(load)
+            else:
+                with opened(db) as connection:
+                    result = importing.store(connection, dataset, load, limits, progress)
+    _print_readings(result)
+    _print_account(dataset, result, dry_run)
+    return result
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    """The first few, without control characters that a terminal would obey."""
+    shown = ", ".join(item if item.isprintable() else repr(item) for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def print_reading(title: str, facts: Mapping[str, str]) -> None:
+    typer.echo(title)
+    for role, column in facts.items():
+        typer.echo(f"  {role + ':':<12}{some([column])}")
+
+
+def _print_readings(result: "Imported") -> None:
+    for reading, files in result.readings.items():
+        facts = {**dict(reading.columns), "time zone": reading.time_zone, "CRS": reading.crs}
+        if "trajectory" not in facts:
+            facts = {"trajectory": "one a file, as no column names it (--id)", **facts}
+        print_reading(some(files, 3) + (f" ({reading.export})" if reading.export else ""), facts)
+        for column in reading.unused_labels:
+            typer.echo(f"  To take {column!r} as labels, pass --label {some([shlex.quote(column)])}.")
+    if result.skipped_files:
+        typer.echo(f"Skipped, as not tracks: {some(result.skipped_files)}")
+    for title, names in (("Features", result.features), ("Other columns", result.other_columns)):
+        if names:
+            typer.echo(f"{title}: {some(names, 20)}")
+
+
+def _print_account(dataset: str, result: "Imported", dry_run: bool) -> None:
+    from trajseg_db.cli.display import counted, format_duration
+
+    typer.echo(
+        f"{dataset}: {counted(result.n_rows, 'row')} read = {result.n_stored:,} {'to store' if dry_run else 'stored'}"
+        f" + {counted(result.n_repeats, 'repeat')} + {result.n_rejected:,} rejected,"
+        f" in {counted(result.n_trajectories, 'trajectory', 'trajectories')}"
+    )
+    for reason, count in result.rejected.items():
+        typer.echo(f"  {count:,} rejected: {reason}")
+    if result.rejected and not dry_run:
+        typer.echo("  Their files and rows are in trajseg.rejected_rows.")
+    if result.n_invalid:
+        typer.echo(f"  {result.n_invalid:,} marked invalid by the source, and so flagged as outliers")
+    if result.n_enriched:
+        typer.echo(f"  {counted(result.n_enriched, 'stored point')} gained values")
+    if result.labels:
+        typer.echo(f"  {counted(result.n_examples, 'new example')}; labels: {some(result.labels, 20)}")
+    if result.gap_limits:
+        limits = " to ".join(dict.fromkeys(map(format_duration, result.gap_limits)))
+        typer.echo(f"  {counted(result.n_gaps, 'gap')} in the dataset, at a limit of {limits} (--max-gap)")
+    if result.n_spikes:
+        typer.echo(f"  {counted(result.n_spikes, 'spike')} flagged as outliers (--max-speed)")
+    if dry_run:
+        typer.echo("Nothing was stored (--dry-run). The counts are those for a new dataset.")

@@ -1,0 +1,171 @@
+"""Examples from time intervals: a logbook, one typed range, and a label for all the rest."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from trajseg_db.db.session import Session
+from trajseg_db.db.wire import timestamps
+from trajseg_db.errors import InputError
+from trajseg_db.operations.runs import dataset_id, recorded
+from trajseg_db.readers.intervals import Interval, IntervalFile, read_intervals, read_range, without_overlaps
+from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.sources import Source
+
+_EXAMPLE_COLUMNS = {"track": pl.Int64, "start": pl.Int64, "end": pl.Int64, "label": pl.String}
+
+
+@dataclass
+class Labelled:
+    files: list[IntervalFile] = field(default_factory=list)
+    n_intervals: int = 0
+    n_trajectories: int = 0
+    n_examples: int = 0  # that are new or changed
+    n_otherwise: int = 0  # those among them that cover the rest
+    unknown_ids: list[str] = field(default_factory=list)
+    overlaps: list[tuple[str, str]] = field(default_factory=list)  # where each of the two intervals stands
+    without_fixes: list[str] = field(
+        default_factory=list
+    )  # intervals that lie outside their trajectory's time
+
+
+def put_examples(session: Session, dataset_id: int, examples: pl.DataFrame, origin: str) -> int:
+    """`examples` has track (a trajectory's id), start, end and label. Returns how many were written."""
+    if examples.is_empty():
+        return 0
+    written: int = session.value(
+        "SELECT trajseg_data.put_examples(%(id)s::integer, %(tracks)s::integer[], %(starts)s::timestamptz[],"
+        " %(ends)s::timestamptz[], %(labels)s::text[], %(origin)s::text)",
+        id=dataset_id,
+        tracks=examples["track"].to_numpy(),
+        starts=timestamps(examples["start"].to_numpy()),
+        ends=timestamps(examples["end"].to_numpy()),
+        labels=examples["label"].to_list(),
+        origin=origin,
+    )
+    return written
+
+
+def label_intervals(
+    session: Session,
+    dataset: str,
+    sources: Sequence[Source],
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    otherwise: str | None = None,
+) -> Labelled:
+    """Take examples from files or frames of intervals. `otherwise` labels the rest of their trajectories.
+
+    With no source, `otherwise` labels the rest of every trajectory that has an example.
+    """
+    if not sources and not otherwise:
+        raise InputError(
+            "Give a file of intervals, or one range by --start, --end and --label, or --otherwise."
+        )
+    files = read_intervals(sources, options)
+    return _label(
+        session, dataset, [one for file in files for one in file.intervals], otherwise, Labelled(files)
+    )
+
+
+def label_range(
+    session: Session,
+    dataset: str,
+    trajectory: str | None,
+    start: object,
+    end: object,
+    label: str,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    otherwise: str | None = None,
+) -> Labelled:
+    """Label one range, both ends included. The times are datetimes or text."""
+    if not label.strip():
+        raise InputError("The label is blank.")
+    interval = Interval(*read_range(str(start), str(end), options), label, trajectory, f"{start} to {end}")
+    return _label(session, dataset, [interval], otherwise, Labelled())
+
+
+def _label(
+    session: Session, dataset: str, intervals: list[Interval], otherwise: str | None, result: Labelled
+) -> Labelled:
+    with session.transaction():
+        id_ = dataset_id(session, dataset)
+        session.rows("SELECT trajseg_data.lock_dataset(%(id)s::integer)", id=id_)
+        parameters = {"files": [file.file for file in result.files], "otherwise": otherwise}
+        with recorded(session, id_, "label", parameters) as outcome:
+            by_trajectory = _matched(session, id_, intervals, result) if intervals else {}
+            rows = []
+            for trajectory_id, own in by_trajectory.items():
+                pieces, overlaps = without_overlaps(own)
+                rows += [(trajectory_id, piece.start, piece.end, piece.label) for piece in pieces]
+                result.overlaps += [(first.where, second.where) for first, second in overlaps]
+            result.overlaps = list(dict.fromkeys(result.overlaps))
+            result.n_intervals, result.n_trajectories = len(intervals), len(by_trajectory)
+            result.n_examples = put_examples(
+                session, id_, pl.DataFrame(rows, _EXAMPLE_COLUMNS, orient="row"), "user"
+            )
+            if otherwise:
+                result.n_otherwise = session.value(
+                    "SELECT trajseg_data.label_the_rest(%(id)s::integer, %(ids)s::integer[], %(label)s::text)",
+                    id=id_,
+                    ids=list(by_trajectory) or None,
+                    label=otherwise,
+                )
+                result.n_examples += result.n_otherwise
+            outcome.update(intervals=result.n_intervals, examples=result.n_examples)
+    return result
+
+
+def _loosely(name: str) -> str:
+    return " ".join(name.casefold().split()).lstrip("0")
+
+
+def _matched(
+    session: Session, id_: int, intervals: list[Interval], result: Labelled
+) -> dict[int, list[Interval]]:
+    """Each interval under the trajectory that it names, or under those of the subject that it names."""
+    trajectories = session.rows(
+        "SELECT id, name, subject, (extract(epoch FROM started_at) * 1000000)::bigint AS first,"
+        " (extract(epoch FROM ended_at) * 1000000)::bigint AS last"
+        " FROM trajseg_data.trajectories WHERE dataset_id = %(id)s::integer AND n_points > 0 ORDER BY name",
+        id=id_,
+    )
+    known = defaultdict(list)
+    for row in trajectories:
+        for column in ("name", "subject"):
+            known[column, row[column]].append(row)
+            known[f"loose {column}", _loosely(row[column])].append(row)
+    by_trajectory = defaultdict(list)
+    for interval in intervals:
+        name = interval.track
+        if name is None and len(trajectories) != 1:
+            raise InputError(
+                "The dataset has several trajectories. Say which: --trajectory NAME, or --id COLUMN."
+            )
+        owners = trajectories if name is None else known.get(("name", name)) or known.get(("subject", name))
+        for column in ("name", "subject") if name else ():
+            alike = known.get((f"loose {column}", _loosely(name or "")), [])
+            owners = owners or (alike if len({row[column] for row in alike}) == 1 else None)
+        if not owners:
+            result.unknown_ids.append(name or "")
+            continue
+        during = [row for row in owners if row["first"] <= interval.end and interval.start <= row["last"]]
+        if not during:
+            result.without_fixes.append(interval.where)
+        # The fixes of a lone owner may be yet to come.
+        for row in during or owners * (len(owners) == 1):
+            by_trajectory[row["id"]].append(interval)
+    n_unused = len(result.unknown_ids) + len(result.without_fixes)
+    result.unknown_ids = sorted(set(result.unknown_ids))
+    if n_unused == len(intervals) and not result.without_fixes:
+        names = ", ".join(repr(row["name"]) for row in trajectories[:5])
+        raise InputError(
+            f"No trajectory or subject is called {result.unknown_ids[0]!r}. Some that exist: {names}."
+        )
+    if n_unused == len(intervals):
+        raise InputError(
+            f"No interval lies within the time of its trajectory, the first being {result.without_fixes[0]}. "
+            "Check the dates, --timezone and --time-format."
+        )
+    return by_trajectory

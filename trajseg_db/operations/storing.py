@@ -1,0 +1,160 @@
+"""The two ways to store batches of fixes: into a new dataset's bare table, or merged into an old dataset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from trajseg_db.core import cleaning
+from trajseg_db.core.arrays import Ints, run_bounds
+from trajseg_db.core.lines import make_lines
+from trajseg_db.db import bulk
+from trajseg_db.db.connection import Connection
+from trajseg_db.db.fixes import RANGES, Ranges
+from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, timestamps, unpack_array
+from trajseg_db.operations.survey import POINTS_FOR_FINAL_LIMITS, survey
+from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES
+from trajseg_db.readers.load import TrackBatch
+
+
+class Written(NamedTuple):
+    ids: Ints  # of the batch's trajectories
+    n_stored: int
+    n_enriched: int
+    conflicts: pl.DataFrame  # fixes whose instant is stored with another position
+
+
+@dataclass
+class _Writer:
+    connection: Connection
+    dataset_id: int
+    trajectories: pl.DataFrame  # name and subject, by the batches' track numbers
+    slots: Sequence[int]  # of the batches' measurements
+
+    def _names(self, batch: TrackBatch) -> dict[str, list[str | None]]:
+        rows = self.trajectories[batch.first_track : batch.fixes["track"][-1] + 1]
+        return {"names": rows["name"].to_list(), "subjects": rows["subject"].to_list()}
+
+    def _copy(
+        self, table: str, batch: TrackBatch, ids: Ints, more: Mapping[str, bulk.Field], freeze: bool
+    ) -> None:
+        fixes = batch.fixes
+        fields = {
+            "time": (fixes["time"].to_numpy() - POSTGRES_EPOCH_US).astype(">i8"),
+            "trajectory_id": ids.astype(">i4")[fixes["track"].to_numpy() - batch.first_track],
+            "geom": bulk.points(fixes["lon"].to_numpy(), fixes["lat"].to_numpy()),
+            "is_invalid": fixes["is_invalid"].to_numpy(),
+            **more,
+        }
+        if self.slots:
+            by_slot = dict(zip(self.slots, batch.measurements, strict=True))
+            fields["measurements"] = bulk.float_arrays(fixes.height, by_slot)
+        columns = [*fields, *["texts"] * (batch.texts is not None)]
+        bulk.copy_packed(
+            self.connection, table, columns, bulk.pack_rows([*fields.values()], batch.texts), freeze
+        )
+
+
+@dataclass
+class Filler(_Writer):
+    """Every trajectory comes whole, so its gaps and spikes are found here and each row is written once."""
+
+    max_gap: timedelta | None
+    max_speed_mps: float | None
+    n_spikes: int = 0
+
+    def write(self, batch: TrackBatch) -> Written:
+        track = batch.fixes["track"].to_numpy() - batch.first_track
+        time, lon, lat, is_invalid = (
+            batch.fixes[name].to_numpy() for name in ("time", "lon", "lat", "is_invalid")
+        )
+        bounds = run_bounds(track)
+        sizes = np.diff(bounds)
+        max_gap = np.full(len(sizes), (self.max_gap or timedelta()) // timedelta(microseconds=1))
+        max_speed = np.full(len(sizes), self.max_speed_mps or 0.0)
+        found = cleaning.examine(track, time, lon, lat, is_invalid, max_gap, max_speed)
+        packed_ids = self.connection.value(
+            """SELECT array_send(trajseg_data.add_surveyed_trajectories(%(id)s::integer, %(names)s::text[],
+                %(subjects)s::text[], %(sizes)s::bigint[], %(starts)s::timestamptz[], %(ends)s::timestamptz[],
+                %(max_gaps)s::bigint[], %(max_speeds)s::float8[], %(are_final)s::boolean[]))""",
+            id=self.dataset_id,
+            **self._names(batch),
+            sizes=sizes,
+            starts=timestamps(time[bounds[:-1]]),
+            ends=timestamps(time[bounds[1:] - 1]),
+            max_gaps=found.max_gap,
+            max_speeds=found.max_speed,
+            are_final=sizes >= POINTS_FOR_FINAL_LIMITS,
+        )
+        self.n_spikes += int(found.is_spike.sum())
+        ids = unpack_array(packed_ids)
+        more = {"dataset_id": np.full(len(time), self.dataset_id, ">i4"), "is_spike": found.is_spike}
+        self._copy(f"trajseg_data.points_{self.dataset_id}", batch, ids, more, freeze=True)
+        if len(found.gaps):
+            lines = make_lines(lon, lat, found.gaps, found.gaps + 2)
+            self.connection.rows(
+                """INSERT INTO trajseg_data.gaps (trajectory_id, started_at, ended_at, geom)
+                SELECT g.id, g.first, g.last, trajseg_data.nth_geometry(%(lines)s::bytea, %(bounds)s::bigint[], g.n)
+                FROM unnest(%(ids)s::integer[], %(starts)s::timestamptz[], %(ends)s::timestamptz[])
+                    WITH ORDINALITY AS g (id, first, last, n)""",
+                ids=ids[track[found.gaps]],
+                starts=timestamps(time[found.gaps]),
+                ends=timestamps(time[found.gaps + 1]),
+                lines=lines.wkb,
+                bounds=lines.bounds,
+            )
+        return Written(ids, len(time), 0, batch.fixes.clear())
+
+    def finish(self) -> int:
+        """Returns the number of spikes."""
+        self.connection.rows("SELECT trajseg_data.attach_points(%(id)s::integer)", id=self.dataset_id)
+        return self.n_spikes
+
+
+class Appender(_Writer):
+    def write(self, batch: TrackBatch) -> Written:
+        connection, id_ = self.connection, self.dataset_id
+        packed_ids = connection.value(
+            "SELECT array_send(trajseg_data.put_trajectories(%(id)s::integer, %(names)s::text[], %(subjects)s::text[]))",
+            id=id_,
+            **self._names(batch),
+        )
+        ids = unpack_array(packed_ids)
+        connection.rows("SELECT trajseg_data.begin_incoming_points()")
+        self._copy("pg_temp.incoming_points", batch, ids, {}, freeze=False)
+        met_ids, times, is_conflict = select_arrays(
+            connection,
+            ("trajectory_id", "time", "is_conflict"),
+            "trajseg_data.reconcile_incoming_points(%(id)s::integer, %(same_place)s::float8)",
+            id=id_,
+            same_place=SAME_PLACE_DEGREES,
+        )
+        n_stored = connection.value("SELECT trajseg_data.merge_incoming_points(%(id)s::integer)", id=id_)
+        is_conflict = is_conflict.astype(np.bool_)
+        disputed = pl.DataFrame({"id": met_ids[is_conflict], "time": times[is_conflict]}).cast(pl.Int64)
+        fixes = batch.fixes.select(
+            "time", "lon", "lat", "file", "row", id=ids[batch.fixes["track"].to_numpy() - batch.first_track]
+        )
+        return Written(ids, n_stored, int((~is_conflict).sum()), fixes.join(disputed, on=("id", "time")))
+
+    def finish(self) -> int:
+        """Returns the number of spikes in the times that changed."""
+        changed = select_arrays(
+            self.connection,
+            ("id", "unsurveyed_from", "unsurveyed_until"),
+            "trajseg_data.trajectories WHERE dataset_id = %(id)s AND unsurveyed_from IS NOT NULL",
+            id=self.dataset_id,
+        )
+        survey(self.connection, self.dataset_id)
+        n_spikes: int = self.connection.value(
+            f"""SELECT coalesce(sum((
+                SELECT count(*) FROM trajseg_data.points p WHERE p.dataset_id = %(id)s AND p.trajectory_id = r.id
+                    AND p.time BETWEEN r.first AND r.last AND p.is_spike)), 0)::bigint
+            FROM unnest({RANGES}) AS r (id, first, last)""",
+            id=self.dataset_id,
+            **Ranges(*changed).parameters(),
+        )
+        return n_spikes
