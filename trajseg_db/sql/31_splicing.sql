@@ -1,4 +1,5 @@
 -- Bringing segments up to date: claim stale ranges, plan excerpts around them, write the new segments.
+-- A run may fill these tables from empty, so the functions forbid the scans that old statistics would favour.
 
 -- Takes a batch off the queue, for as long as the transaction lasts and for good if it commits. Takes nothing
 -- if the model is no longer in force.
@@ -42,7 +43,8 @@ END $$;
 -- the instant's stretch if that is nearer and the method stops at gaps.
 CREATE OR REPLACE FUNCTION trajseg_data.border_before(
     n trajseg_data.segmentations, trajectory_id integer, instant timestamptz, margin integer, stops_at_gaps boolean
-) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_sort = off SET jit = off AS $$
+) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT
+SET enable_sort = off SET enable_seqscan = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
     stretch_start timestamptz := (
@@ -66,7 +68,8 @@ END $$;
 -- The mirror of border_before(): the start of a segment or a stretch after the instant.
 CREATE OR REPLACE FUNCTION trajseg_data.border_after(
     n trajseg_data.segmentations, trajectory_id integer, instant timestamptz, margin integer, stops_at_gaps boolean
-) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_sort = off SET jit = off AS $$
+) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT
+SET enable_sort = off SET enable_seqscan = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
     next_stretch_start timestamptz := (
@@ -93,7 +96,7 @@ CREATE OR REPLACE FUNCTION trajseg_data.plan_excerpts(
 ) RETURNS TABLE (
     read_from timestamptz, keep_from timestamptz, keep_until timestamptz, read_until timestamptz,
     resume_from timestamptz, first_span_from timestamptz, first_label text, next_span_from timestamptz, next_label text
-) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
     n segmentations := (SELECT s FROM segmentations s WHERE s.id = segmentation_id);
@@ -147,7 +150,7 @@ CREATE OR REPLACE FUNCTION trajseg_data.write_segments(
     label_numbers integer[], centre_lons float8[], centre_lats float8[], features float8[], lines bytea,
     line_bounds bigint[]
 ) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB'
-SET plan_cache_mode = force_generic_plan AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
     segmentation_id integer := (SELECT m.segmentation_id FROM models m WHERE m.id = model_id);
