@@ -1,4 +1,8 @@
-"""A real PostGIS for every test that asks: TRAJSEG_TEST_DB, else an embedded server of its own."""
+"""A real PostGIS for every test that asks.
+
+It is an embedded server of the tests' own, unless TRAJSEG_TEST_DB is a superuser's URL, or `debian` for a
+cluster of their own made with Debian's PostgreSQL.
+"""
 
 import os
 import uuid
@@ -9,21 +13,44 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from tests.debian import running_cluster
 from trajseg_db.cli import main
 from trajseg_db.db import embedded
 from trajseg_db.db.connection import connect
+from trajseg_db.db.embedded.folders import programs
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "server_url" in item.fixturenames:
+            item.add_marker("database")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """No test can reach the database of the person who runs it."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("TRAJSEG_DB", raising=False)
+        patch.setenv("TRAJSEG_HOME", str(home))
+        patch.setenv("TRAJSEG_PROGRAMS", str(programs(home).parent))  # one download for all the tests' homes
+        yield
+        if (home / "cluster").exists():
+            embedded.stop()
 
 
 @pytest.fixture(scope="session")
-def server_url(tmp_path_factory):
+def server_url():
     """A superuser's URL."""
-    if url := os.environ.get("TRAJSEG_TEST_DB"):
-        yield url
-        return
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRAJSEG_HOME", str(tmp_path_factory.mktemp("home")))
+    chosen = os.environ.get("TRAJSEG_TEST_DB")
+    if chosen == "debian":
+        with running_cluster() as cluster:
+            yield cluster.url()
+    elif chosen:
+        yield chosen
+    else:
         yield embedded.url()
-        embedded.stop()
 
 
 @contextmanager

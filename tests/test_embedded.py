@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -13,18 +14,14 @@ from trajseg_db.db import embedded
 from trajseg_db.db.embedded import folders
 from trajseg_db.errors import DatabaseError
 
+pytestmark = pytest.mark.database
+
 PRINT_URL = "from trajseg_db.db import embedded; print(embedded.url(lambda text: print(text, flush=True)))"
 
 
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    return folders.programs(tmp_path_factory.mktemp("programs")).parent
-
-
 @pytest.fixture
-def home(tmp_path, programs, monkeypatch):
+def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TRAJSEG_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("TRAJSEG_PROGRAMS", str(programs))
     yield tmp_path / "home"
     embedded.stop()
 
@@ -141,3 +138,16 @@ def test_an_unsupported_platform_points_to_other_servers(monkeypatch):
     monkeypatch.setattr("platform.system", lambda: "Linux")
     with pytest.raises(DatabaseError, match=r"Linux on aarch64.*--db.*docker/"):
         embedded.url()
+
+
+def test_the_commands_start_and_stop_a_server_that_has_the_schema(home):
+    def trajseg_db(command):
+        return subprocess.check_output([Path(sys.executable).with_name("trajseg"), "db", command], text=True)
+
+    url = trajseg_db("url").strip()
+    assert run("SELECT count(*) FROM trajseg.segments") == 0
+    assert "Stopped" in trajseg_db("stop")
+    assert not accepts_connections(url)
+    assert "not running" in trajseg_db("stop")
+    assert url in trajseg_db("start")
+    assert accepts_connections(url)
