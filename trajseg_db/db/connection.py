@@ -95,7 +95,8 @@ def connect(url: str | None = None, say: Callable[[str], None] | None = None) ->
     """Connect, installing the schema in a database that has none, and refusing one of another version."""
     connection = Connection(database_url(url, say))
     try:
-        schema.ensure_current(connection)
+        schema.install_if_missing(connection)
+        schema.check_usable(connection)
     except BaseException:
         connection.close()
         raise

@@ -1,37 +1,71 @@
 """Installing the schema and checking its version: Alembic's tables, then the SQL files over them."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from trajseg_db.errors import DatabaseError
 
 if TYPE_CHECKING:
+    import psycopg
     from alembic.config import Config
     from sqlalchemy import Connection as SqlalchemyConnection
 
     from trajseg_db.db.connection import Connection
+    from trajseg_db.db.session import Session
 
 PACKAGE = Path(__file__).parents[1]
-SQL_FILES = sorted((PACKAGE / "sql").glob("*.sql"))
+SQL = PACKAGE / "sql"
 MIGRATIONS = PACKAGE / "migrations"
 
-PREPARE = """
-SELECT pg_advisory_xact_lock(hashtext('trajseg schema'));
-CREATE EXTENSION IF NOT EXISTS postgis;
-CREATE SCHEMA IF NOT EXISTS trajseg;
-CREATE SCHEMA IF NOT EXISTS trajseg_data;
-SELECT set_config('search_path', format('pg_catalog, trajseg_data, %s, pg_temp', extnamespace::regnamespace), true)
-FROM pg_extension WHERE extname = 'postgis';
+_LOCK = "SELECT pg_advisory_xact_lock(hashtext('trajseg schema'))"
+# The catalog answers everyone, whereas a name in a schema can only be looked up with rights to that schema.
+_MAY_USE = """
+SELECT has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(oid, 'EXECUTE')
+FROM pg_proc WHERE proname = 'version' AND pronamespace = to_regnamespace('trajseg')
+"""
+_STAMP = """
+CREATE OR REPLACE FUNCTION trajseg.version() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE RETURN '{}';
+COMMENT ON FUNCTION trajseg.version IS 'The installed release, and after the + a digest of its schema.';
 """
 
 
 @cache
-def version() -> str:
+def digest() -> str:
     """Changes whenever a migration or an SQL file does."""
-    sources = [*sorted((MIGRATIONS / "versions").glob("*.py")), *SQL_FILES]
+    sources = [*sorted((MIGRATIONS / "versions").glob("*.py")), *sorted(SQL.rglob("*.sql"))]
     return hashlib.sha256("".join(path.read_text("utf-8") for path in sources).encode()).hexdigest()[:12]
+
+
+def release() -> str:
+    from importlib.metadata import version
+
+    return version("trajseg-db")
+
+
+def full_version() -> str:
+    return f"{release()}+{digest()}"
+
+
+def install_step(name: str) -> str:
+    return (SQL / "install" / f"{name}.sql").read_text("utf-8")
+
+
+def before_migrations() -> list[str]:
+    return [
+        _LOCK,
+        f"SET LOCAL trajseg.release = '{release()}'",
+        install_step("roles"),
+        install_step("prepare"),
+    ]
+
+
+def after_migrations() -> list[str]:
+    topics = [path.read_text("utf-8") for path in sorted(SQL.glob("*.sql"))]
+    return [*topics, _STAMP.format(full_version()), install_step("privileges")]
 
 
 def alembic_config(connection: "SqlalchemyConnection") -> "Config":
@@ -42,23 +76,61 @@ def alembic_config(connection: "SqlalchemyConnection") -> "Config":
     return config
 
 
-def upgrade(url: str) -> None:
-    """Bring the database to this version, all or nothing."""
+def upgrade(url: str) -> bool:
+    """Bring the database to this version, all or nothing. False if the three roles could not be made."""
+    with _schema_change(url) as change:
+        _install(change)
+        return change.exec_driver_sql("SELECT to_regrole('trajseg_operator')").scalar() is not None
+
+
+def install_if_missing(connection: "Connection") -> None:
+    if connection.value(_MAY_USE) is None:
+        with _schema_change(connection.url) as change:
+            if change.exec_driver_sql(_MAY_USE).first() is None:  # or else another command was quicker
+                _install(change)
+
+
+def check_usable(session: "Session") -> None:
+    """Refuse a schema that this user or this version cannot work with."""
+    if not session.value(_MAY_USE):
+        raise DatabaseError(
+            "You have no rights to trajseg in this database. "
+            "Ask an administrator to grant you trajseg_reader, trajseg_labeller or trajseg_operator."
+        )
+    installed = session.value("SELECT trajseg.version()")
+    if not installed.endswith(digest()):
+        raise DatabaseError(
+            f"The database holds trajseg {installed}, and this is {full_version()}. "
+            "If the database is the older one, run `trajseg db upgrade`; if not, install the newer trajseg."
+        )
+
+
+def _install(connection: "SqlalchemyConnection") -> None:
     from alembic import command
+
+    for script in before_migrations():
+        connection.exec_driver_sql(script)
+    command.upgrade(alembic_config(connection), "head")
+    for script in after_migrations():
+        connection.exec_driver_sql(script)
+
+
+@contextmanager
+def _schema_change(url: str) -> Iterator["SqlalchemyConnection"]:
+    from alembic.util import CommandError
+    from sqlalchemy.exc import DBAPIError
 
     from trajseg_db.db.engine import make_engine
 
-    with make_engine(url).begin() as connection:
-        run = connection.execution_options(no_parameters=True).exec_driver_sql
-        run(PREPARE)
-        command.upgrade(alembic_config(connection), "head")
-        for path in SQL_FILES:
-            run(path.read_text("utf-8"))
-        run(f"CREATE OR REPLACE FUNCTION trajseg.version() RETURNS text LANGUAGE sql RETURN '{version()}'")
-
-
-def ensure_current(connection: "Connection") -> None:
-    if connection.value("SELECT to_regprocedure('trajseg.version()') IS NULL"):
-        upgrade(connection.url)
-    elif connection.value("SELECT trajseg.version()") != version():
-        raise DatabaseError("The database holds another version of trajseg. Run `trajseg db upgrade`.")
+    try:
+        with make_engine(url).execution_options(no_parameters=True).begin() as connection:
+            connection.exec_driver_sql(_LOCK)
+            yield connection
+    except CommandError as error:
+        raise DatabaseError(
+            f"The tables are newer than this trajseg ({error}). Install the newer one."
+        ) from error
+    except DBAPIError as error:
+        cause = cast("psycopg.Error", error.orig).diag
+        reason = " ".join(filter(None, [cause.message_primary, cause.message_hint])) or error.orig
+        raise DatabaseError(f"Cannot install trajseg's schema, so nothing was changed: {reason}") from error

@@ -1,0 +1,75 @@
+"""What the tests of installing share: logins, PostgreSQL's own programs, and something worth keeping."""
+
+import re
+import subprocess
+import uuid
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from tests.tracks import add_simulated
+from trajseg_db.core.simulation import simulate
+from trajseg_db.db.connection import connect
+from trajseg_db.operations.segment import segment
+
+
+def sql(url, *statements):
+    """Each statement commits by itself, as in psql. Returns the last one's rows."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        for statement in statements:
+            cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def new_login(url, options=""):
+    """Yields its name, and the URL with which it reaches the same database."""
+    name, password = f"trajseg_test_{uuid.uuid4().hex[:12]}", uuid.uuid4().hex
+    sql(url, f"CREATE ROLE {name} LOGIN PASSWORD '{password}' {options}")
+    try:
+        yield name, make_conninfo(url, user=name, password=password, options=" ")  # not our PGOPTIONS
+    finally:
+        sql(url, f"REASSIGN OWNED BY {name} TO CURRENT_USER", f"DROP OWNED BY {name}", f"DROP ROLE {name}")
+
+
+def run_program(url, program, *arguments):
+    """One of the server's own client programs, so that the versions match."""
+    [(folder,)] = sql(url, "SELECT setting FROM pg_config WHERE name = 'BINDIR'")
+    if not Path(folder, program).exists():
+        pytest.skip(f"the server's {program} is not on this machine")
+    done = subprocess.run([Path(folder, program), "-d", url, *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def definitions(url):
+    """Both schemas as pg_dump writes them, grants and comments included."""
+    dump = run_program(url, "pg_dump", "--schema-only", "--schema=trajseg*")
+    lines = [line for line in dump.splitlines() if not re.match(r"--|\\|$|.*trajseg\.install\(", line)]
+    assert any("CREATE VIEW trajseg.segments" in line for line in lines)
+    return lines
+
+
+def fill(url, dataset="boats"):
+    boats = simulate(3, 600)
+    with closing(connect(url)) as db:
+        add_simulated(db, dataset, boats, labelled=boats.track == 0)
+        segment(db, dataset)
+
+
+def every_row(url):
+    """A count and a digest of each table and view, and the state of each sequence."""
+    names = sql(
+        url,
+        """SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class
+        WHERE relnamespace::regnamespace::text LIKE 'trajseg%' AND relkind IN ('r', 'p', 'v')""",
+    )
+    summaries = " UNION ALL ".join(
+        f"SELECT '{name}', count(*), sum(hashtext(whole::text)) FROM {name} whole" for (name,) in names
+    )
+    found = {name: (count, digest) for name, count, digest in sql(url, summaries)}
+    assert found["trajseg.segments"][0] > 0
+    return found | dict(sql(url, "SELECT sequencename, last_value FROM pg_sequences"))
