@@ -108,11 +108,13 @@ def check_usable(session: "Session") -> None:
 def _install(connection: "SqlalchemyConnection") -> None:
     from alembic import command
 
-    for script in before_migrations():
-        connection.exec_driver_sql(script)
+    def run(scripts: list[str]) -> None:
+        for script in scripts:
+            connection.exec_driver_sql(script, execution_options={"no_parameters": True})
+
+    run(before_migrations())
     command.upgrade(alembic_config(connection), "head")
-    for script in after_migrations():
-        connection.exec_driver_sql(script)
+    run(after_migrations())
 
 
 @contextmanager
@@ -123,7 +125,7 @@ def _schema_change(url: str) -> Iterator["SqlalchemyConnection"]:
     from trajseg_db.db.engine import make_engine
 
     try:
-        with make_engine(url).execution_options(no_parameters=True).begin() as connection:
+        with make_engine(url).begin() as connection:
             connection.exec_driver_sql(_LOCK)
             yield connection
     except CommandError as error:
