@@ -3,6 +3,7 @@
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.operations.catch_up import LOCAL, Compute
+from trajseg_db.operations.places import refresh_places
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id
 from trajseg_db.operations.segment import Segmented, can_learn, segment
 from trajseg_db.operations.survey import survey
@@ -30,4 +31,6 @@ def refresh(
 ) -> Segmented | None:
     """Update the current segmentation, making one if there is none. None for a dataset with no points."""
     survey(session, dataset_id(session, dataset))
-    return _refresh_segments(session, dataset, progress, compute)
+    segmented = _refresh_segments(session, dataset, progress, compute)
+    refresh_places(session, dataset, progress)
+    return segmented

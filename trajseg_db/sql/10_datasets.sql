@@ -87,6 +87,7 @@ DECLARE
     dropped_id integer := dataset_id(dataset);
 BEGIN
     PERFORM lock_dataset(dropped_id);
+    PERFORM delete_places(dropped_id);
     PERFORM delete_segmentation(id) FROM segmentations WHERE dataset_id = dropped_id;
     DELETE FROM datasets WHERE id = dropped_id;
     EXECUTE format('DROP TABLE points_%s', dropped_id);

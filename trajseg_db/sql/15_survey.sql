@@ -82,4 +82,5 @@ BEGIN
     DELETE FROM gaps g WHERE g.id = ANY (ARRAY(SELECT unnest(old_gap_ids) EXCEPT SELECT unnest(kept_gap_ids)));
 
     PERFORM mark_stale(dataset_id, flipped_trajectory_ids, flipped_times, flipped_times);
+    PERFORM note_place_changes(dataset_id, NULL, trajectory_ids, keep_froms, keep_untils);
 END $$;

@@ -157,6 +157,8 @@ DECLARE
     width integer := cardinality(features) / nullif(cardinality(starts), 0);
     ids bigint[];
 BEGIN
+    PERFORM note_place_changes(n.dataset_id, n.id, excerpt_trajectory_ids, keep_froms, keep_untils)
+    FROM segmentations n WHERE n.id = segmentation_id;
     WITH old AS (
         DELETE FROM segments s WHERE s.ctid = ANY (ARRAY(
             SELECT hit.ctid

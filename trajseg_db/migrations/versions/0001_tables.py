@@ -32,6 +32,33 @@ def upgrade() -> None:
         schema=SCHEMA,
     )
     op.create_table(
+        "place_points",
+        sa.Column("trajectory_id", sa.Integer(), nullable=False),
+        sa.Column("scope", sa.Integer(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("x", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=False),
+        sa.Column("cell", sa.BigInteger(), nullable=False),
+        sa.Column("place_id", sa.BigInteger(), nullable=True),
+        sa.Column("is_core", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("trajectory_id", "time"),
+        schema=SCHEMA,
+    )
+    op.create_index(
+        op.f("place_points_place_id_idx"),
+        "place_points",
+        ["place_id"],
+        schema=SCHEMA,
+        postgresql_where=sa.text("place_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("place_points_scope_cell_is_core_idx"),
+        "place_points",
+        ["scope", "cell", "is_core"],
+        schema=SCHEMA,
+    )
+    op.create_table(
         "points",
         sa.Column(
             "id", sa.BigInteger(), server_default=sa.text("nextval('trajseg_data.point_ids')"), nullable=False
@@ -112,6 +139,73 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("dataset_id", "key"),
         schema=SCHEMA,
     )
+    op.create_table(
+        "place_changes",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("trajectory_id", sa.Integer(), nullable=False),
+        sa.Column("changed_from", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("changed_until", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        schema=SCHEMA,
+    )
+    op.create_index(op.f("place_changes_dataset_id_idx"), "place_changes", ["dataset_id"], schema=SCHEMA)
+    op.create_table(
+        "place_settings",
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("method", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("is_shared", sa.Boolean(), nullable=False),
+        sa.Column("options", postgresql.JSONB(), nullable=False),
+        sa.Column("segmentation_id", sa.Integer(), nullable=True),
+        sa.Column("eps_m", sa.Double(), nullable=True),
+        sa.Column("min_points", sa.Integer(), nullable=True),
+        sa.Column("k", sa.Integer(), nullable=True),
+        sa.Column("k_distances_m", postgresql.ARRAY(sa.Double()), nullable=True),
+        sa.Column("knee_m", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("dataset_id"),
+        schema=SCHEMA,
+    )
+    op.create_table(
+        "place_subjects",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("slow_mps", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("dataset_id", "subject"),
+        schema=SCHEMA,
+    )
+    op.create_table(
+        "places",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("scope", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("n_points", sa.BigInteger(), nullable=False),
+        sa.Column("sum_x", sa.Numeric(), nullable=False),
+        sa.Column("sum_y", sa.Numeric(), nullable=False),
+        sa.Column("sum_z", sa.Numeric(), nullable=False),
+        sa.Column("centre", Geometry(geometry_type="POINT", srid=4326, spatial_index=False), nullable=False),
+        sa.Column("hull", Geometry(srid=4326, spatial_index=False), nullable=False),
+        sa.Column(
+            "area", Geometry(geometry_type="MULTIPOLYGON", srid=4326, spatial_index=False), nullable=False
+        ),
+        sa.CheckConstraint("btrim(name) <> ''", name="place_name_is_not_blank"),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        schema=SCHEMA,
+    )
+    op.create_index(
+        "dormant_places", "places", ["dataset_id"], schema=SCHEMA, postgresql_where=sa.text("n_points = 0")
+    )
+    op.create_index(op.f("places_area_idx"), "places", ["area"], schema=SCHEMA, postgresql_using="gist")
+    op.create_index(op.f("places_centre_idx"), "places", ["centre"], schema=SCHEMA, postgresql_using="gist")
+    op.create_index(op.f("places_dataset_id_scope_idx"), "places", ["dataset_id", "scope"], schema=SCHEMA)
     op.create_table(
         "rejected_rows",
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
@@ -265,6 +359,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("segmentation_id", "trajectory_id"),
         schema=SCHEMA,
     )
+    op.create_table(
+        "visits",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("place_id", sa.BigInteger(), nullable=False),
+        sa.Column("trajectory_id", sa.Integer(), nullable=False),
+        sa.Column("arrived_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("left_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["trajectory_id"], ["trajseg_data.trajectories.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("trajectory_id", "arrived_at"),
+        schema=SCHEMA,
+    )
+    op.create_index(op.f("visits_place_id_idx"), "visits", ["place_id"], schema=SCHEMA)
     op.create_table(
         "semantic_landmarks",
         sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),

@@ -136,8 +136,8 @@ BEGIN
                 LATERAL (
                     SELECT generate_series(first, last) AS j
                     FROM pg_temp.trajseg_piece
-                    WHERE ST_DWithin(geom, ST_MakePoint(spot[0] + shift, spot[1] + 200 * layer), radius)
-                        AND circle(point(spot[0] + shift, spot[1]), radius) @> ANY (cloud.spots[first:last])
+                    WHERE ST_DWithin(geom, ST_MakePoint(spot[0] + shift, spot[1] + 200 * layer), doubtful.radius)
+                        AND circle(point(spot[0] + shift, spot[1]), doubtful.radius) @> ANY (cloud.spots[first:last])
                 ) AS member
                 WHERE point(spot[0] + shift, spot[1]) <-> cloud.spots[j] <= radius
                     AND (radius >= 90 OR abs(spot[0] + shift - (cloud.spots[j])[0]) < pi())

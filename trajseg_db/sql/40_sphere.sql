@@ -106,4 +106,11 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN geom::geometry;
 
 -- A user's query in brackets, even if it ends in a semicolon or a comment.
 CREATE OR REPLACE FUNCTION trajseg_data.subquery(query text) RETURNS text
-LANGUAGE sql STABLE PARALLEL SAFE RETURN concat('(', rtrim(query, E'; \t\r\n'), E'\n)');
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
+BEGIN
+    query := rtrim(query, E'; \t\r\n');
+    IF coalesce(query, '') = '' THEN
+        RAISE 'The query is empty.';
+    END IF;
+    RETURN '(' || query || E'\n)';
+END $$;

@@ -1,0 +1,156 @@
+"""Find the places of a dataset and keep them up to date. Only finding stays needs Python; the rest is SQL."""
+
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from trajseg_db.db.segmentations import find_segmentation, require_segmentation
+from trajseg_db.db.session import Row, Session
+from trajseg_db.errors import InputError
+from trajseg_db.operations.catch_up import catch_up
+from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
+from trajseg_db.operations.segment import update_stays
+from trajseg_db.operations.survey import survey
+from trajseg_db.operations.train import DEFAULTS, STAYS, Options
+
+
+@dataclass(frozen=True)
+class Places:
+    """The parameters in force, as in `trajseg.place_parameters`, and what they gave."""
+
+    method: str
+    source: str
+    label: str | None
+    is_shared: bool
+    eps_m: float | None  # None while there is nothing to cluster
+    min_points: int | None
+    eps_was_given: bool
+    min_points_was_given: bool
+    k: int | None
+    knee_m: float | None
+    stay_radius_m: float | None
+    min_stay_s: float | None
+    n_places: int
+    n_visits: int
+
+
+def _update_stays(session: Session, dataset_id: int, options: Options, progress: Progress) -> None:
+    """A current spd segmentation has the stays already, unless places were given stay settings of their own."""
+    current, hidden = find_segmentation(session, dataset_id), find_segmentation(session, dataset_id, STAYS)
+    has_own_settings = options != DEFAULTS or (hidden is not None and hidden.options != DEFAULTS.to_data())
+    if current and current.method == "spd" and not has_own_settings:
+        catch_up(session, current, progress)
+        _drop_hidden_stays(session, dataset_id)
+    else:
+        update_stays(session, dataset_id, options, progress)
+
+
+def _drop_hidden_stays(session: Session, dataset_id: int) -> None:
+    session.rows(
+        "SELECT trajseg_data.lock_dataset(dataset_id), trajseg_data.delete_segmentation(id)"
+        " FROM trajseg_data.segmentations WHERE dataset_id = %(id)s::integer AND is_internal",
+        id=dataset_id,
+    )
+
+
+def _summarise(session: Session, dataset_id: int) -> Places:
+    row = session.row(
+        """SELECT method, source, label, is_shared, eps_m, min_points, eps_was_given, min_points_was_given, k,
+            knee_m, stay_radius_m, date_part('epoch', min_stay) AS min_stay_s,
+            (SELECT count(*) FROM trajseg.places p WHERE p.dataset = s.dataset) AS n_places,
+            (SELECT count(*) FROM trajseg.visits v WHERE v.dataset = s.dataset) AS n_visits
+        FROM trajseg.place_parameters s WHERE id = %(id)s::integer""",
+        id=dataset_id,
+    )
+    return Places(**row)
+
+
+def find_places(
+    session: Session,
+    dataset: str,
+    *,
+    method: str = "dbscan",
+    source: str | None = None,
+    label: str | None = None,
+    eps_m: float | None = None,
+    min_points: int | None = None,
+    shared: bool = False,
+    stay_radius_m: float | None = None,
+    min_stay: timedelta | str | None = None,
+    rechoose: bool = False,
+    rebuild: bool = False,
+    progress: Progress = SILENT,
+) -> Places:
+    """With the same options as last time this only catches up, unless `rebuild` or `rechoose`."""
+    found_id = dataset_id(session, dataset)
+    options = {"method": method, "source": source, "label": label, "eps_m": eps_m, "min_points": min_points}
+    source = session.value(
+        """SELECT source FROM trajseg_data.check_place_options(
+            %(method)s::text, %(source)s::text, %(label)s::text, %(eps_m)s::float8, %(min_points)s::integer)""",
+        **options,
+    )
+    stay_settings = {"radius_m": stay_radius_m, "min_duration": min_stay}
+    stay_options = Options(settings={key: value for key, value in stay_settings.items() if value is not None})
+    if source != "stays" and stay_options != DEFAULTS:
+        raise InputError("A stay radius or a minimum stay only applies to places that are found from stays.")
+
+    parameters = options | {"source": source, "shared": shared, **stay_options.settings}
+    with recorded(session, found_id, "places", parameters) as outcome:
+        survey(session, found_id)
+        if source == "stays":
+            if rechoose:
+                _drop_hidden_stays(session, found_id)
+            _update_stays(session, found_id, stay_options, progress)
+        elif source == "label":
+            catch_up(session, require_segmentation(session, found_id), progress)
+        progress.begin("Finding places")
+        session.rows(
+            """CALL trajseg.find_places(%(dataset)s::text, %(method)s::text, %(source)s::text, %(eps_m)s::float8,
+                %(min_points)s::integer, %(shared)s::boolean, %(label)s::text, %(rechoose)s::boolean,
+                %(rebuild)s::boolean)""",
+            **options,
+            dataset=dataset,
+            shared=shared,
+            rechoose=rechoose,
+            rebuild=rebuild,
+        )
+        places = _summarise(session, found_id)
+        outcome.update(asdict(places))
+    return places
+
+
+def refresh_places(session: Session, dataset: str, progress: Progress = SILENT) -> None:
+    """Catch up with what changed, if places were ever asked for. The caller has surveyed the dataset."""
+    found_id = dataset_id(session, dataset)
+    source = session.value(
+        "SELECT source FROM trajseg.place_parameters WHERE id = %(id)s::integer AND is_stale", id=found_id
+    )
+    if source is None:
+        return
+    with recorded(session, found_id, "places", {"source": source}):
+        if source == "stays":
+            _update_stays(session, found_id, DEFAULTS, progress)
+        progress.begin("Updating places")
+        session.rows("SELECT trajseg_data.update_places(%(id)s::integer)", id=found_id)
+
+
+def name_places(session: Session, dataset: str, polygons_sql: str, overwrite: bool = False) -> int:
+    """Name places after the polygons around them, from a query of `name` and `geom`. Returns how many."""
+    return int(
+        session.value(
+            "SELECT trajseg.name_places(%(dataset)s::text, %(query)s::text, %(overwrite)s::boolean)",
+            dataset=dataset,
+            query=polygons_sql,
+            overwrite=overwrite,
+        )
+    )
+
+
+def busiest_places(session: Session, dataset: str, limit: int) -> list[Row]:
+    return session.rows(
+        """SELECT id, subject, name, n_visits, date_part('epoch', time_spent) AS seconds,
+            (geom::point)[0] AS lon, (geom::point)[1] AS lat
+        FROM trajseg.places WHERE dataset = %(dataset)s::text
+        ORDER BY time_spent DESC, id LIMIT %(limit)s::integer""",
+        dataset=dataset,
+        limit=limit,
+    )

@@ -1,0 +1,145 @@
+-- What places are made from, and the record of where that has changed.
+
+-- Called by whatever writes points (with no segmentation) or segments.
+CREATE OR REPLACE FUNCTION trajseg_data.note_place_changes(
+    dataset_id integer, segmentation_id integer, trajectory_ids integer[], froms timestamptz[], untils timestamptz[]
+) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared(hashtext('trajseg place source'), dataset_id);
+    INSERT INTO place_changes (dataset_id, trajectory_id, changed_from, changed_until)
+    SELECT dataset_id, c.* FROM place_settings s, unnest(trajectory_ids, froms, untils) AS c
+    WHERE s.dataset_id = dataset_id AND (segmentation_id IS NULL OR s.segmentation_id = segmentation_id);
+END $$;
+
+
+-- For when the source itself changes. It waits for the writers under way, which still go by the old one.
+CREATE OR REPLACE FUNCTION trajseg_data.note_new_place_source(dataset_id integer) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT pg_advisory_xact_lock(hashtext('trajseg place source'), dataset_id);
+    INSERT INTO place_changes (dataset_id, trajectory_id, changed_from, changed_until)
+    SELECT t.dataset_id, t.id, earliest(), latest() FROM trajectories t
+    WHERE t.dataset_id = note_new_place_source.dataset_id;
+END;
+
+
+-- Stays come from the hidden segmentation, or else from the current one if that is spd. Labels come from the
+-- current one.
+CREATE OR REPLACE FUNCTION trajseg_data.place_segmentation(dataset_id integer, source text) RETURNS integer
+LANGUAGE sql STABLE
+RETURN (
+    SELECT n.id FROM segmentations n JOIN models_in_force m ON m.segmentation_id = n.id
+    WHERE n.dataset_id = place_segmentation.dataset_id AND CASE source
+        WHEN 'stays' THEN m.method = 'spd' AND (n.is_internal OR n.is_current)
+        WHEN 'label' THEN n.is_current END
+    ORDER BY n.is_internal DESC LIMIT 1);
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.good_fixes(
+    dataset_id integer, trajectory_id integer, first timestamptz, last timestamptz
+) RETURNS TABLE ("time" timestamptz, spot point) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT f.time, spot_of(f.lon_lat)
+    FROM (
+        SELECT p.time, p.geom::point AS lon_lat FROM points p
+        WHERE p.dataset_id = good_fixes.dataset_id AND p.trajectory_id = good_fixes.trajectory_id
+            AND p.time BETWEEN first AND last AND NOT (p.is_invalid OR p.is_spike)
+        ORDER BY p.time OFFSET 0) f;
+END;
+
+
+-- The times from the good fix before `first` to the one after `last`.
+CREATE OR REPLACE FUNCTION trajseg_data.one_fix_wider(dataset_id integer, trajectory_id integer, during tstzrange)
+RETURNS tstzrange LANGUAGE sql STABLE
+RETURN (
+    WITH good AS NOT MATERIALIZED (
+        SELECT p.time FROM points p
+        WHERE p.dataset_id = one_fix_wider.dataset_id AND p.trajectory_id = one_fix_wider.trajectory_id
+            AND NOT (p.is_invalid OR p.is_spike))
+    SELECT tstzrange(
+        least(lower(during), (SELECT time FROM good WHERE time < lower(during) ORDER BY time DESC LIMIT 1)),
+        greatest(upper(during), (SELECT time FROM good WHERE time > upper(during) ORDER BY time LIMIT 1)), '[]'));
+
+
+-- A fix's speed is that of the step to it, or of the step from it at the start of a track or after a gap.
+CREATE OR REPLACE FUNCTION trajseg_data.fix_speeds(
+    dataset_id integer, trajectory_id integer, max_gap interval, first timestamptz, last timestamptz
+) RETURNS TABLE ("time" timestamptz, spot point, speed_mps float8) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT step.time, step.spot, coalesce(step.speed_mps, lead(step.speed_mps) OVER (ORDER BY step.time))
+    FROM (
+        SELECT pair.time, pair.spot, CASE WHEN (pair.elapsed > max_gap) IS NOT TRUE
+            THEN metres_between(pair.previous, pair.spot) / date_part('epoch', pair.elapsed) END AS speed_mps
+        FROM (
+            SELECT f.time, f.spot, lag(f.spot) OVER w AS previous, f.time - lag(f.time) OVER w AS elapsed
+            FROM good_fixes(dataset_id, trajectory_id, first, last) f WINDOW w AS (ORDER BY f.time)) pair
+        OFFSET 0) step;
+END;
+
+
+-- Moves the noted changes to pg_temp.place_ranges, merged, and makes sure that their subjects are known.
+CREATE OR REPLACE FUNCTION trajseg_data.take_place_changes(s trajseg_data.place_settings) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    CREATE TEMP TABLE place_ranges (trajectory_id integer, first timestamptz, last timestamptz);
+    WITH taken AS (DELETE FROM place_changes WHERE dataset_id = s.dataset_id RETURNING *)
+    INSERT INTO pg_temp.place_ranges
+    SELECT trajectory_id, lower(during), upper(during)
+    FROM (
+        SELECT trajectory_id, unnest(range_agg(CASE s.source
+            WHEN 'slow' THEN one_fix_wider(s.dataset_id, trajectory_id, during) ELSE during END)) AS during
+        FROM taken, tstzrange(changed_from, changed_until, '[]') AS during GROUP BY trajectory_id) merged;
+    ANALYZE pg_temp.place_ranges;
+
+    INSERT INTO place_subjects (dataset_id, subject)
+    SELECT s.dataset_id, subject FROM trajectories t
+    WHERE id IN (SELECT trajectory_id FROM pg_temp.place_ranges)
+        AND (SELECT u.id FROM place_subjects u WHERE (u.dataset_id, u.subject) = (s.dataset_id, t.subject)) IS NULL
+    GROUP BY subject ORDER BY subject COLLATE "C";
+
+    IF s.source = 'slow' THEN
+        UPDATE place_subjects u SET slow_mps = median.speed_mps
+        FROM (
+            SELECT u.id, percentile_cont(0.5) WITHIN GROUP (ORDER BY f.speed_mps) AS speed_mps
+            FROM place_subjects u JOIN trajectories t USING (dataset_id, subject),
+                fix_speeds(s.dataset_id, t.id, t.max_gap, earliest(), latest()) f
+            WHERE u.dataset_id = s.dataset_id AND u.slow_mps IS NULL GROUP BY u.id) median
+        WHERE u.id = median.id;
+    END IF;
+END $$;
+
+
+-- Fills pg_temp.place_arrivals with what the source now holds in pg_temp.place_ranges.
+CREATE OR REPLACE FUNCTION trajseg_data.read_place_source(s trajseg_data.place_settings) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    CREATE TEMP TABLE place_arrivals (
+        trajectory_id integer, scope integer, time timestamptz, until timestamptz, x float8, y float8);
+    INSERT INTO pg_temp.place_arrivals
+    SELECT t.id, CASE WHEN s.is_shared THEN -s.dataset_id ELSE u.id END, c.time, c.until, c.spot[0], c.spot[1]
+    FROM pg_temp.place_ranges r
+    JOIN trajectories t ON t.id = r.trajectory_id
+    JOIN place_subjects u USING (dataset_id, subject),
+    LATERAL (
+        SELECT g.started_at AS time, g.ended_at AS until, spot_of(g.centre::point) AS spot FROM segments g
+        WHERE s.source = 'stays' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = t.id
+            AND g.started_at BETWEEN r.first AND r.last AND g.is_stay AND g.centre IS NOT NULL
+        UNION ALL
+        SELECT f.time, f.time, f.spot FROM good_fixes(s.dataset_id, t.id, r.first, r.last) f WHERE s.source = 'all'
+        UNION ALL
+        SELECT f.time, f.time, f.spot
+        FROM one_fix_wider(s.dataset_id, t.id, tstzrange(r.first, r.last, '[]')) AS context,
+            fix_speeds(s.dataset_id, t.id, t.max_gap, lower(context), upper(context)) f
+        WHERE s.source = 'slow' AND f.time BETWEEN r.first AND r.last AND f.speed_mps <= u.slow_mps
+        UNION ALL
+        SELECT f.time, f.time, f.spot
+        FROM segments g, good_fixes(s.dataset_id, t.id, greatest(g.started_at, r.first), least(g.ended_at, r.last)) f
+        WHERE s.source = 'label' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = t.id
+            AND g.label = s.label AND g.n_points > 0
+            AND g.started_at BETWEEN (
+                SELECT coalesce(max(e.started_at), r.first) FROM segments e
+                WHERE e.segmentation_id = s.segmentation_id AND e.trajectory_id = t.id AND e.started_at <= r.first
+            ) AND r.last
+        OFFSET 0) c;
+    ANALYZE pg_temp.place_arrivals (scope);
+END $$;

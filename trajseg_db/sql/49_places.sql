@@ -1,0 +1,195 @@
+-- Finding places and keeping them up to date.
+
+-- Deletes the stored points in pg_temp.place_ranges that the source no longer has, into
+-- pg_temp.place_departures, and leaves in pg_temp.place_arrivals only those that are new.
+CREATE OR REPLACE FUNCTION trajseg_data.compare_place_points() RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    CREATE TEMP TABLE place_departures (LIKE place_points);
+    WITH stored AS MATERIALIZED (
+        SELECT p.* FROM pg_temp.place_ranges r, LATERAL (
+            SELECT ctid AS address, * FROM place_points
+            WHERE trajectory_id = r.trajectory_id AND time BETWEEN r.first AND r.last OFFSET 0) p
+    ), compared AS MATERIALIZED (
+        SELECT p.address, a.ctid AS arrival
+        FROM stored p FULL JOIN pg_temp.place_arrivals a USING (trajectory_id, scope, time, until, x, y)
+        WHERE EXISTS (SELECT FROM stored)
+    ), known AS (
+        DELETE FROM pg_temp.place_arrivals
+        WHERE ctid = ANY (ARRAY(SELECT arrival FROM compared WHERE address IS NOT NULL AND arrival IS NOT NULL))
+    ), gone AS (
+        DELETE FROM place_points WHERE ctid = ANY (ARRAY(SELECT address FROM compared WHERE arrival IS NULL))
+        RETURNING *
+    )
+    INSERT INTO pg_temp.place_departures SELECT * FROM gone;
+    ANALYZE pg_temp.place_arrivals (scope), pg_temp.place_departures (scope);
+END $$;
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.lock_places(dataset_id integer) RETURNS void
+LANGUAGE sql RETURN pg_advisory_xact_lock(hashtext('trajseg places'), dataset_id);
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.places_are_stale(dataset_id integer) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN EXISTS (
+    SELECT FROM place_settings s WHERE s.dataset_id = places_are_stale.dataset_id AND (
+        s.segmentation_id IS DISTINCT FROM place_segmentation(s.dataset_id, s.source)
+        OR EXISTS (SELECT FROM place_changes c WHERE c.dataset_id = s.dataset_id)));
+
+
+-- Catches up with the noted changes, or clusters everything anew. Probes must go through indexes, whatever the
+-- statistics of tables that have only just been filled.
+CREATE OR REPLACE FUNCTION trajseg_data.update_places(dataset_id integer, is_rebuild boolean DEFAULT false)
+RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '128MB'
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_mergejoin = off SET enable_memoize = off
+SET max_parallel_workers_per_gather = 0 AS $$
+#variable_conflict use_variable
+DECLARE
+    -- Repair costs about this many times more per change than clustering anew does per point.
+    repair_cost constant integer := 20;
+    s place_settings;
+    source_id integer;
+    scopes record;
+BEGIN
+    PERFORM lock_places(dataset_id);
+    SELECT * INTO s FROM place_settings p WHERE p.dataset_id = dataset_id;
+    source_id := place_segmentation(dataset_id, s.source);
+    IF NOT (is_rebuild OR places_are_stale(dataset_id)) OR s.source IN ('stays', 'label') AND source_id IS NULL THEN
+        RETURN;
+    END IF;
+    IF is_rebuild OR source_id IS DISTINCT FROM s.segmentation_id THEN
+        PERFORM note_new_place_source(dataset_id);
+        s.segmentation_id := source_id;
+    END IF;
+    PERFORM take_place_changes(s);
+    PERFORM read_place_source(s);
+    IF s.eps_m IS NULL AND EXISTS (SELECT FROM pg_temp.place_arrivals) THEN
+        s := choose_place_parameters(s);
+    END IF;
+    UPDATE place_settings p SET (segmentation_id, eps_m, min_points, k, k_distances_m, knee_m)
+        = (s.segmentation_id, s.eps_m, s.min_points, s.k, s.k_distances_m, s.knee_m)
+    WHERE p.dataset_id = dataset_id AND (p.segmentation_id, p.eps_m) IS DISTINCT FROM (s.segmentation_id, s.eps_m);
+
+    SELECT array_agg(DISTINCT a.scope) AS anew, NULL::integer[] AS repaired INTO scopes
+    FROM pg_temp.place_arrivals a WHERE is_rebuild;
+    PERFORM compare_place_points();
+    SELECT scopes.anew || array_agg(c.scope) FILTER (WHERE c.is_large) AS anew,
+        array_agg(c.scope) FILTER (WHERE NOT c.is_large) AS repaired INTO scopes
+    FROM (
+        SELECT changed.scope, is_rebuild OR NOT EXISTS (
+            SELECT FROM place_points p WHERE p.scope = changed.scope OFFSET repair_cost * changed.n) AS is_large
+        FROM (
+            SELECT scope, count(*) AS n
+            FROM (SELECT scope FROM pg_temp.place_arrivals UNION ALL SELECT scope FROM pg_temp.place_departures) _
+            GROUP BY scope) changed
+        OFFSET 0) c;
+
+    CREATE TEMP TABLE place_pending AS
+        SELECT *, true AS is_stored, place_id AS old_place FROM place_points WITH NO DATA;
+    CREATE TEMP TABLE place_verdicts (LIKE pg_temp.place_pending, cluster bigint, now_core boolean);
+    CREATE TEMP TABLE places_open (id bigint);
+    CREATE TEMP TABLE places_joined (id bigint, cluster bigint);
+    IF scopes.repaired IS NOT NULL THEN
+        PERFORM repair_scopes(s, scopes.repaired);
+    END IF;
+    IF scopes.anew IS NOT NULL THEN
+        PERFORM recluster_scopes(s, ARRAY(SELECT DISTINCT unnest(scopes.anew)));
+    END IF;
+    PERFORM settle_places(s, is_rebuild);
+    PERFORM redo_visits(s);
+    DROP TABLE pg_temp.place_ranges, pg_temp.place_arrivals, pg_temp.place_departures, pg_temp.place_pending,
+        pg_temp.place_verdicts, pg_temp.places_open, pg_temp.places_joined;
+END $$;
+
+
+-- Returns the source that the options mean.
+CREATE OR REPLACE FUNCTION trajseg_data.check_place_options(
+    method text, INOUT source text, label text, eps_m float8, min_points integer
+) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    source := coalesce(source, CASE WHEN label IS NULL THEN 'stays' ELSE 'label' END);
+    IF (method IN ('dbscan', 'djcluster')) IS NOT TRUE THEN
+        RAISE 'There is no clustering method "%".', method USING HINT = 'Choose dbscan or djcluster.';
+    ELSIF (source IN ('stays', 'slow', 'all', 'label')) IS NOT TRUE THEN
+        RAISE 'There is no source "%".', source USING HINT = 'Choose stays, slow or all, or give a label.';
+    ELSIF (source = 'label') <> (label IS NOT NULL) THEN
+        RAISE 'Give either a source or a label: places come from one of them.';
+    ELSIF eps_m NOT BETWEEN 0.1 AND 1e6 THEN
+        RAISE 'eps must be between 0.1 and 1,000,000 metres, not %.', eps_m;
+    END IF;
+    PERFORM check_density(1, coalesce(min_points, 1));
+END $$;
+
+
+CREATE OR REPLACE PROCEDURE trajseg.find_places(
+    dataset text, method text DEFAULT 'dbscan', source text DEFAULT NULL, eps_m float8 DEFAULT NULL,
+    min_points integer DEFAULT NULL, shared boolean DEFAULT false, label text DEFAULT NULL,
+    rechoose boolean DEFAULT false, rebuild boolean DEFAULT false
+) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+DECLARE
+    dataset_id integer := dataset_id(dataset);
+    options jsonb;
+    source_id integer;
+    known_labels text[];
+BEGIN
+    shared := shared IS TRUE;
+    source := check_place_options(method, source, label, eps_m, min_points);
+    PERFORM lock_places(dataset_id);
+    source_id := place_segmentation(dataset_id, source);
+    IF source = 'label' THEN
+        source_id := segmentation_id(dataset, NULL);
+        known_labels := ARRAY(
+            SELECT unnest(m.labels) FROM models_in_force m WHERE m.segmentation_id = source_id
+            UNION SELECT l.name FROM labels l WHERE l.dataset_id = dataset_id ORDER BY 1);
+        IF NOT EXISTS (SELECT FROM unnest(known_labels) AS known WHERE lower(known) = lower(tidy_label(label))) THEN
+            RAISE 'Dataset "%" has no label "%".', dataset, label
+                USING HINT = format('Its labels are: %s.', array_to_string(known_labels, ', '));
+        END IF;
+        label := (SELECT min(known) FROM unnest(known_labels) AS known WHERE lower(known) = lower(tidy_label(label)));
+    ELSIF source = 'stays' AND source_id IS NULL THEN
+        RAISE 'The stays of dataset "%" have not been found yet, and SQL alone cannot find them.', dataset
+            USING HINT = 'Run `trajseg places` once, or choose the source slow or all.';
+    END IF;
+    IF EXISTS (SELECT FROM stale_ranges r WHERE r.segmentation_id = source_id) THEN
+        RAISE WARNING 'Some fixes of dataset "%" are not segmented yet. Its places will follow at the next refresh.', dataset;
+    END IF;
+
+    options := jsonb_strip_nulls(jsonb_build_object(
+        'eps_m', eps_m, 'min_points', min_points, 'stay_radius_m', (
+            SELECT m.summary -> 'radius_m' FROM models_in_force m WHERE m.segmentation_id = source_id AND source = 'stays')));
+    INSERT INTO place_settings AS p (dataset_id, method, source, label, is_shared, options)
+    VALUES (dataset_id, method, source, label, shared, options)
+    ON CONFLICT ON CONSTRAINT place_settings_pkey DO UPDATE
+    SET (method, source, label, is_shared, options, eps_m, min_points, k, k_distances_m, knee_m)
+        = (method, source, label, shared, options, NULL, NULL, NULL, NULL, NULL)
+    WHERE rechoose OR (p.method, p.source, p.label, p.is_shared, p.options)
+        IS DISTINCT FROM (method, source, label, shared, options);
+    IF FOUND THEN
+        rebuild := true;
+        UPDATE place_subjects u SET slow_mps = NULL WHERE u.dataset_id = dataset_id;
+    END IF;
+    PERFORM update_places(dataset_id, rebuild IS TRUE);
+END $$;
+COMMENT ON PROCEDURE trajseg.find_places IS
+    'Finds a dataset''s places and visits from its stays, slow fixes, all fixes or the fixes with one label. Called '
+    'again with the same options it only catches up, unless rebuild (start over) or rechoose (with new parameters).';
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.delete_places(dataset_id integer) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT lock_places(dataset_id);
+    DELETE FROM place_points WHERE scope = ANY (-dataset_id || ARRAY(
+        SELECT u.id FROM place_subjects u WHERE u.dataset_id = delete_places.dataset_id));
+    DELETE FROM visits v USING places p WHERE p.id = v.place_id AND p.dataset_id = delete_places.dataset_id;
+    DELETE FROM places p WHERE p.dataset_id = delete_places.dataset_id;
+    DELETE FROM place_settings s WHERE s.dataset_id = delete_places.dataset_id;
+    DELETE FROM place_changes c WHERE c.dataset_id = delete_places.dataset_id;
+END;
+
+
+CREATE OR REPLACE FUNCTION trajseg.drop_places(dataset text) RETURNS void
+LANGUAGE sql RETURN delete_places(dataset_id(dataset));
+COMMENT ON FUNCTION trajseg.drop_places IS
+    'Deletes a dataset''s places, with their names and visits. A refresh no longer looks for them.';
