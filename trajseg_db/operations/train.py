@@ -105,18 +105,35 @@ def read_training(session: Session, dataset_id: int, ranges: Ranges, options: Op
     return TrainingSet(training, ranges.trajectory_id[fixes.track])
 
 
-def training_set(session: Session, dataset_id: int, method: type[Segmenter], options: Options) -> TrainingSet:
-    """The examples with their surroundings, and for a method that needs none a sample too. No outliers."""
-    ranges = select_arrays(
+def _training_ranges(session: Session, dataset_id: int, example_points: int, sample_points: int) -> Ranges:
+    columns = select_arrays(
         session,
         ("trajectory_id", "first", "last"),
         "trajseg_data.training_ranges(%(id)s::integer, %(examples)s::float8, %(around)s::integer, %(sample)s::integer)",
         id=dataset_id,
-        examples=MOST_EXAMPLE_POINTS if method.needs_examples else SAMPLE_POINTS * method.heeds_examples,
+        examples=example_points,
         around=SURROUNDING_POINTS,
-        sample=0 if method.needs_examples else SAMPLE_POINTS,
+        sample=sample_points,
     )
-    training, trajectory_id = read_training(session, dataset_id, Ranges(*ranges), options)
+    return Ranges(*columns)
+
+
+def read_examples(session: Session, dataset_id: int, options: Options, purpose: str) -> Training:
+    """The examples with their surroundings, outliers and all. They must have two labels or more."""
+    survey(session, dataset_id)
+    ranges = _training_ranges(session, dataset_id, MOST_EXAMPLE_POINTS, 0)
+    training = read_training(session, dataset_id, ranges, options).training
+    methods.check_examples(purpose, replace(training, fixes=training.fixes.without_outliers()))
+    return training
+
+
+def training_set(session: Session, dataset_id: int, method: type[Segmenter], options: Options) -> TrainingSet:
+    """The examples with their surroundings, and for a method that needs none a sample too. No outliers."""
+    if method.needs_examples:
+        ranges = _training_ranges(session, dataset_id, MOST_EXAMPLE_POINTS, 0)
+    else:
+        ranges = _training_ranges(session, dataset_id, SAMPLE_POINTS * method.heeds_examples, SAMPLE_POINTS)
+    training, trajectory_id = read_training(session, dataset_id, ranges, options)
     is_good = ~training.fixes.is_outlier
     if not (is_good.any() or method.needs_examples):
         raise InputError("The dataset has no usable points yet. Import some first.")

@@ -43,6 +43,7 @@ BEGIN
         unsurveyed_until = greatest(t.unsurveyed_until, c.changed_until)
     FROM unnest(trajectory_ids, froms, untils, added) AS c (trajectory_id, changed_from, changed_until, added)
     WHERE t.id = c.trajectory_id;
+    PERFORM measure_context(dataset_id, trajectory_ids, froms, untils);
     PERFORM mark_stale(dataset_id, trajectory_ids, froms, untils);
     PERFORM note_place_changes(dataset_id, NULL, trajectory_ids, froms, untils);
 END $$;

@@ -34,21 +34,26 @@ def method_class(name: str) -> type[Segmenter]:
     return found
 
 
+def check_examples(needed_by: str, training: Training) -> None:
+    known = training.fixes.known
+    present = [training.labels[label] for label in np.unique(known[known != NO_LABEL])]
+    if not present:
+        raise InputError(
+            f"{needed_by} needs examples, and there are none. Import a label column (--label), add examples "
+            "with `trajseg label`, or find stays and moves with `trajseg segment --method spd`."
+        )
+    # A fold of an evaluation may hold a single label by chance; it then predicts that one.
+    if len(present) == 1 and not training.is_evaluation:
+        raise InputError(
+            f"{needed_by} needs examples of at least two labels, and all are {present[0]!r}. If the rest of "
+            "those trajectories is something else, name it with `trajseg label --otherwise LABEL`."
+        )
+
+
 def fit(name: str, training: Training, settings: Mapping[str, object] | None = None) -> Segmenter:
     """Check the settings as the user typed them, and the examples, then fit the method."""
     method = method_class(name)
     parsed = parse_settings(name, method.settings, settings or {})
-    known = training.fixes.known
-    present = [training.labels[label] for label in np.unique(known[known != NO_LABEL])]
-    if method.needs_examples and not present:
-        raise InputError(
-            f"{name} learns from examples, and there are none. Import a label column (--label), "
-            "add examples with `trajseg label`, or find stays and moves with --method spd."
-        )
-    # A fold of an evaluation may hold a single label by chance; it then predicts that one.
-    if method.needs_examples and len(present) == 1 and not training.is_evaluation:
-        raise InputError(
-            f"{name} needs examples of at least two labels, and all are {present[0]!r}. If the rest of those "
-            "trajectories is something else, name it with `trajseg label --otherwise LABEL`."
-        )
+    if method.needs_examples:
+        check_examples(name, training)
     return method.fit(replace(training, settings=parsed))

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 from alembic import op
-from geoalchemy2 import Geometry
+from geoalchemy2 import Geography, Geometry
 from sqlalchemy.dialects import postgresql
 
 revision = "0001"
@@ -116,6 +116,30 @@ def upgrade() -> None:
         "segments",
         ["segmentation_id", "trajectory_id", "started_at", "ended_at"],
         unique=True,
+        schema=SCHEMA,
+    )
+    op.create_table(
+        "context_features",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column(
+            "outline",
+            Geography(srid=4326, spatial_index=False, from_text="ST_GeogFromText", name="geography"),
+            nullable=True,
+        ),
+        sa.Column(
+            "created_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("clock_timestamp()"),
+            nullable=False,
+        ),
+        sa.CheckConstraint("kind IN ('distance', 'inside')", name="context_kind_is_known"),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("dataset_id", "name"),
         schema=SCHEMA,
     )
     op.create_table(
@@ -287,6 +311,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("dataset_id", "name"),
         schema=SCHEMA,
+    )
+    op.create_table(
+        "context_areas",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("feature_id", sa.Integer(), nullable=False),
+        sa.Column("geom", Geometry(srid=4326, spatial_index=False), nullable=False),
+        sa.ForeignKeyConstraint(["feature_id"], ["trajseg_data.context_features.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        schema=SCHEMA,
+    )
+    op.create_index(op.f("context_areas_feature_id_idx"), "context_areas", ["feature_id"], schema=SCHEMA)
+    op.create_index(
+        op.f("context_areas_geom_idx"), "context_areas", ["geom"], schema=SCHEMA, postgresql_using="gist"
     )
     op.create_table(
         "examples",
