@@ -1,7 +1,10 @@
+import shlex
+
 import pytest
 
 from tests.debian import folder_of
 from tests.install.servers import sql
+from tests.install.work import write_files
 
 
 @pytest.fixture
@@ -22,3 +25,19 @@ def extension_folder(server_url, monkeypatch):
         for path in [root, *root.rglob("*")]:
             path.chmod(0o755)
         yield folder
+
+
+@pytest.fixture
+def do(cli, tmp_path, monkeypatch):
+    """Takes steps, each a command or a statement, in the database at a URL."""
+    write_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    def take(url, steps):
+        for step in steps:
+            if step.startswith("trajseg "):
+                cli(*shlex.split(step)[1:], "--db", url)
+            else:
+                sql(url, step)
+
+    return take

@@ -1,19 +1,14 @@
-"""What the tests of installing share: logins, PostgreSQL's own programs, and something worth keeping."""
+"""What the tests of installing share: logins, PostgreSQL's own programs, and ways to compare databases."""
 
 import re
 import subprocess
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
-
-from tests.tracks import add_simulated
-from trajseg_db.core.simulation import simulate
-from trajseg_db.db.connection import connect
-from trajseg_db.operations.segment import segment
 
 
 def sql(url, *statements):
@@ -53,13 +48,6 @@ def definitions(url):
     return lines
 
 
-def fill(url, dataset="boats"):
-    boats = simulate(3, 600)
-    with closing(connect(url)) as db:
-        add_simulated(db, dataset, boats, labelled=boats.track == 0)
-        segment(db, dataset)
-
-
 def every_row(url):
     """A count and a digest of each table and view, and the state of each sequence."""
     names = sql(
@@ -71,5 +59,5 @@ def every_row(url):
         f"SELECT '{name}', count(*), sum(hashtext(whole::text)) FROM {name} whole" for (name,) in names
     )
     found = {name: (count, digest) for name, count, digest in sql(url, summaries)}
-    assert found["trajseg.segments"][0] > 0
+    assert found["trajseg.segments"][0] > 0 and found["trajseg.places"][0] > 0
     return found | dict(sql(url, "SELECT sequencename, last_value FROM pg_sequences"))

@@ -9,7 +9,8 @@ from alembic import command
 from alembic.script import ScriptDirectory
 from psycopg.conninfo import conninfo_to_dict
 
-from tests.install.servers import definitions, every_row, fill, new_login, sql
+from tests.install.servers import definitions, every_row, new_login, sql
+from tests.install.work import fill
 from trajseg_db.db import extension, schema
 from trajseg_db.db.connection import connect
 from trajseg_db.db.engine import make_engine

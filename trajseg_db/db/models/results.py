@@ -45,6 +45,7 @@ class Model(Base):
 
 class SemanticLandmark(Base):
     __tablename__ = "semantic_landmarks"
+    __table_args__ = (Index(None, "geom", postgresql_using="gist"),)
 
     id: Mapped[Id]
     model_id: Mapped[int] = owned_by("models", index=True)

@@ -426,6 +426,13 @@ def upgrade() -> None:
         schema=SCHEMA,
     )
     op.create_index(
+        op.f("semantic_landmarks_geom_idx"),
+        "semantic_landmarks",
+        ["geom"],
+        schema=SCHEMA,
+        postgresql_using="gist",
+    )
+    op.create_index(
         op.f("semantic_landmarks_model_id_idx"), "semantic_landmarks", ["model_id"], schema=SCHEMA
     )
     # Coordinates hardly compress, and trying takes longer than all the rest of writing a line.

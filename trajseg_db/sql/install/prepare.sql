@@ -36,6 +36,8 @@ BEGIN
     -- IF NOT EXISTS would ask for the right to create schemas even where an administrator has made them.
     IF to_regnamespace('trajseg') IS NULL THEN CREATE SCHEMA trajseg; END IF;
     IF to_regnamespace('trajseg_data') IS NULL THEN CREATE SCHEMA trajseg_data; END IF;
+    COMMENT ON SCHEMA trajseg IS 'Segmented tracks and their places: the views and functions for users.';
+    COMMENT ON SCHEMA trajseg_data IS 'The tables and private functions behind schema trajseg.';
 
     PERFORM set_config('trajseg.earlier_routines', coalesce(array_agg(oid), '{}')::text, true)
     FROM pg_proc WHERE pronamespace IN (to_regnamespace('trajseg'), to_regnamespace('trajseg_data'));

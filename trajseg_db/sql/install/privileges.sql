@@ -4,7 +4,7 @@
 DO $$
 DECLARE
     reader_routines constant name[] := '{dbscan, djcluster}';  -- volatile only for their temporary tables
-    labeller_routines constant name[] := '{label}';
+    labeller_routines constant name[] := '{label, name_places}';
     has_roles constant boolean := to_regrole('trajseg_operator') IS NOT NULL;
     object record;
 BEGIN
@@ -52,6 +52,8 @@ BEGIN
 
     GRANT INSERT, DELETE ON examples TO trajseg_labeller;
     GRANT INSERT ON labels TO trajseg_labeller;
+    GRANT UPDATE (name) ON places TO trajseg_labeller;
+    GRANT INSERT, UPDATE (finished_at, outcome, error) ON runs TO trajseg_labeller;
     GRANT INSERT, UPDATE ON stale_ranges TO trajseg_labeller;
 
     -- For the partition that each new dataset gets.

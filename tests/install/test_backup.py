@@ -1,0 +1,40 @@
+"""Plain pg_dump and pg_restore, and DROP EXTENSION, lose nothing."""
+
+import pytest
+from psycopg.conninfo import conninfo_to_dict
+
+from tests.conftest import new_database
+from tests.install.servers import definitions, every_row, run_program, sql
+from tests.install.work import EVERY_JOB, fill
+from trajseg_db.db import extension
+
+
+def empty_the_search_path(url):
+    sql(url, f"ALTER DATABASE {conninfo_to_dict(url)['dbname']} SET search_path = ''")
+
+
+@pytest.mark.parametrize(("postgis_schema", "with_extension"), [('"Geo Stuff"', True), ("public", False)])
+def test_a_restored_dump_has_every_row_and_goes_on_working(
+    postgis_schema, with_extension, server_url, empty_url, extension_folder, tmp_path, do
+):
+    sql(
+        empty_url,
+        f"CREATE SCHEMA IF NOT EXISTS {postgis_schema}; CREATE EXTENSION postgis SCHEMA {postgis_schema}",
+    )
+    empty_the_search_path(empty_url)
+    if with_extension:
+        extension.write_files(extension_folder)
+        sql(empty_url, "CREATE EXTENSION trajseg", "CALL trajseg.install()")
+    fill(empty_url)
+    rows = every_row(empty_url)
+    run_program(empty_url, "pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}")
+
+    with new_database(server_url) as (_, restored):
+        run_program(restored, "pg_restore", tmp_path / "dump")
+        empty_the_search_path(restored)
+        assert every_row(restored) == rows
+        if with_extension:
+            before = definitions(restored)
+            sql(restored, "DROP EXTENSION trajseg CASCADE")
+            assert (every_row(restored), definitions(restored)) == (rows, before)
+        do(restored, EVERY_JOB)

@@ -1,0 +1,68 @@
+"""The whole job of each role, as commands and SQL, to be done under each kind of installation."""
+
+from contextlib import closing
+
+import polars as pl
+
+from trajseg_db.core.simulation import LABELS, simulate
+from trajseg_db.db.connection import connect
+from trajseg_db.operations.importing import import_tracks
+from trajseg_db.operations.places import find_places
+from trajseg_db.operations.segment import segment
+
+EVERY_VIEW = """DO $$ DECLARE name regclass; BEGIN
+    FOR name IN SELECT oid FROM pg_class WHERE relnamespace = 'trajseg'::regnamespace LOOP
+        EXECUTE format('SELECT count(whole::text) FROM %s whole', name);
+    END LOOP;
+END $$"""
+
+# Each works on the dataset that `fill` makes, with the files that `write_files` makes.
+READER_JOB = [
+    EVERY_VIEW,
+    "SELECT * FROM trajseg.dbscan('SELECT id, geom FROM trajseg.points', 50, 5)",
+    "SELECT * FROM trajseg.djcluster('SELECT id, geom FROM trajseg.points', 50, 5)",
+]
+LABELLER_JOB = [
+    "trajseg label boats --trajectory 1 --start 2024-06-01T01:00Z --end 2024-06-01T02:00Z --label fishing",
+    "trajseg label boats logbook.csv --otherwise steaming",
+    "UPDATE trajseg.places SET name = 'Home'",
+    "SELECT trajseg.name_places('boats', 'SELECT ''Port'' AS name, geom FROM trajseg.place_areas', true)",
+]
+OPERATOR_JOB = [
+    "trajseg import longer.csv --dataset boats --max-gap 1h",
+    "trajseg import longer.csv",
+    "trajseg train boats",
+    "trajseg segment boats",
+    "trajseg segment boats --method spd",
+    "trajseg segment longer --model boats",
+    "trajseg places boats",
+    "CALL trajseg.find_places('longer', source => 'all', eps_m => 50, min_points => 5)",
+    "SELECT trajseg.drop_places('longer')",
+    "trajseg use boats spd",
+    "trajseg drop boats --segmentation learned",
+    "trajseg drop longer",
+]
+EVERY_JOB = LABELLER_JOB + OPERATOR_JOB + READER_JOB
+
+
+def boats(fixes_per_track):
+    """Three simulated tracks, the first of them labelled."""
+    fixes = pl.DataFrame(simulate(3, fixes_per_track)._asdict())
+    return fixes.with_columns(
+        pl.from_epoch("time", "us"),
+        pl.when(track=0).then(pl.col("label").replace_strict(dict(enumerate(LABELS)))).alias("label"),
+    ).rename({"track": "trajectory"})
+
+
+def write_files(folder):
+    boats(900).write_csv(folder / "longer.csv")
+    (folder / "logbook.csv").write_text(
+        "trajectory,start,end,label\n2,2024-06-01 03:00,2024-06-01 04:00,fishing\n"
+    )
+
+
+def fill(url):
+    with closing(connect(url)) as db:
+        import_tracks(db, "boats", [boats(600)])
+        segment(db, "boats")
+        find_places(db, "boats", min_points=1)
