@@ -104,14 +104,13 @@ def test_the_source_is_read_with_the_callers_rights_and_search_path(db):
 
 
 def test_a_feature_is_learned_from_redefined_and_dropped(cli, db):
-    """At one speed throughout, only the port tells the labels apart."""
     metres = np.abs(np.arange(400) * 10 % 800 - 400) + np.random.default_rng(0).uniform(3, 7, 400)
     add_line(db, "d", range(400), metres)
     starts = np.flatnonzero(np.diff(metres < 111, prepend=True))
     add_examples(db, "d", "a" * 10, at_minutes(starts[:-1]), at_minutes(starts[1:] - 1), ["sea", "port"] * 5)
     db.rows(f"CREATE TABLE ports AS {PORT}")
     ranking = json.loads(cli("features", "d", "--inside", "ports", "--json").out)
-    assert "inside_ports" in ranking[0]["feature"]
+    assert {row["feature"]: row["chi_squared"] for row in ranking}["mean_inside_ports"] == pytest.approx(10)
 
     def fixes_in_port():
         cli("segment", "d", "--method", "rgrasp", "--features", "inside_ports")
