@@ -3,70 +3,76 @@
 Costs are whole numbers, so that no sum rounds differently when an excerpt starts elsewhere.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from trajseg_db.core.arrays import Ints
 from trajseg_db.core.compiling import kernel
+from trajseg_db.core.fixes import Fixes
 
 Costs = NDArray[np.int16]  # fix, label
 
+NAT = 256  # cost units in a factor of e
 FORBIDDEN = 1 << 36  # for going against an example: above any saving, yet 100M of them fit in a sum
 
 
-@kernel
-def decode(costs: Costs, known: Ints, time: Ints, bounds: Ints, switch: Ints, shortest: int) -> Ints:
-    """Each fix's label, minimising its costs plus `switch[a, b]` for every change from a to b.
-
-    A fix keeps its `known` label, unless that is negative. A segment lasts at least `shortest`, from its
-    first fix to its last, unless it holds a known fix or is cut off by the end of its stretch.
+class Decoder(NamedTuple):
+    """A fix keeps its known label. A segment lasts at least `shortest` from its first fix to its last,
+    unless it holds a known fix or is cut off by an end of its stretch.
     """
+
+    switch: int  # the cost of each change of label
+    shortest: int  # microseconds
+
+    def labels(self, costs: Costs, fixes: Fixes) -> Ints:
+        out = np.empty(len(costs), np.int64)
+        # Copies, since a read-only or strided array would compile the kernel again.
+        _decode(costs, fixes.known.copy(), fixes.time.copy(), fixes.bounds, self.switch, self.shortest, out)
+        return out
+
+
+@kernel
+def _decode(
+    costs: Costs, known: Ints, time: Ints, bounds: Ints, switch: int, shortest: int, out: Ints
+) -> None:
     n_labels = costs.shape[1]
     longest = 0
     for s in range(len(bounds) - 1):
         longest = max(longest, bounds[s + 1] - bounds[s])
-    labels = np.empty(len(costs), np.int64)
-    # `total` is the cost of giving a label to all the fixes so far. A segment from i to j then costs
-    # entry[i] + total at j, so the best start is a running minimum over the starts that are far enough back.
-    entry = np.empty((longest, n_labels), np.int64)
-    source = np.empty((longest, n_labels), np.int16)  # the label before a segment that starts here
-    start = np.empty((longest, n_labels), np.int32)  # where the best segment that ends here starts
-    total, best, best_start = (
-        np.empty(n_labels, np.int64),
-        np.empty(n_labels, np.int64),
-        np.empty(n_labels, np.int64),
-    )
+    # For each length of the stretch's beginning: its lowest cost, and its last segment's label and start.
+    cheapest, last_label = np.empty(longest + 1, np.int64), np.empty(longest + 1, np.int64)
+    last_start = np.empty(longest + 1, np.int64)
+    # For each label: its costs summed up to this fix, and up to `waiting`, the first start still too near;
+    # and the best of the earlier starts, with what has to be added to `total` to price it.
+    total, passed = np.empty(n_labels, np.int64), np.empty(n_labels, np.int64)
+    best_start, entry = np.empty(n_labels, np.int64), np.empty(n_labels, np.int64)
     for s in range(len(bounds) - 1):
         first, size = bounds[s], bounds[s + 1] - bounds[s]
         for k in range(n_labels):
-            total[k] = best[k] = best_start[k] = 0
-        waiting = 1  # the earliest start that is not yet far enough back
+            total[k] = passed[k] = best_start[k] = entry[k] = 0
+        waiting = 1
         for j in range(size):
             i = first + j
-            for k in range(n_labels):
-                cheapest = 1 << 62
-                for before in range(n_labels):
-                    cost = best[before] + total[before] + switch[before, k]
-                    if before != k and cost < cheapest:
-                        cheapest, source[j, k] = cost, before
-                entry[j, k] = cheapest - total[k]
-            for k in range(n_labels):
-                total[k] += costs[i, k] if known[i] < 0 else FORBIDDEN * (known[i] != k)
             is_exempt = known[i] >= 0 or j == size - 1
             while waiting <= j and (is_exempt or time[i] - time[first + waiting] >= shortest):
+                before = first + waiting - 1
                 for k in range(n_labels):
-                    if entry[waiting, k] < best[k]:
-                        best[k], best_start[k] = entry[waiting, k], waiting
+                    passed[k] += costs[before, k] if known[before] < 0 else FORBIDDEN * (known[before] != k)
+                    if cheapest[waiting] + switch - passed[k] < entry[k]:
+                        entry[k], best_start[k] = cheapest[waiting] + switch - passed[k], waiting
                 waiting += 1
+            cheapest[j + 1] = 1 << 62
             for k in range(n_labels):
-                start[j, k] = best_start[k]
-        label, end = 0, size
-        for k in range(n_labels):
-            if best[k] + total[k] < best[label] + total[label]:
-                label = k
-        while end > 0:
-            begin = start[end - 1, label]
-            for j in range(begin, end):
-                labels[first + j] = label
-            label, end = source[begin, label], begin
-    return labels
+                total[k] += costs[i, k] if known[i] < 0 else FORBIDDEN * (known[i] != k)
+                if entry[k] + total[k] < cheapest[j + 1]:
+                    cheapest[j + 1], last_label[j + 1], last_start[j + 1] = (
+                        entry[k] + total[k],
+                        k,
+                        best_start[k],
+                    )
+        while size > 0:
+            for j in range(last_start[size], size):
+                out[first + j] = last_label[size]
+            size = last_start[size]

@@ -4,6 +4,7 @@ Such a tree is a few comparisons and one table look-up, which run in SIMD lanes 
 It also overfits less than a free-form tree, which matters with few examples.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,27 +12,30 @@ from numpy.typing import NDArray
 
 from trajseg_db.core.arrays import Floats, Ints
 from trajseg_db.core.compiling import kernel
-from trajseg_db.core.learning.windows import Singles
+from trajseg_db.core.learning.windows import Indices, Singles
 
 Bytes = NDArray[np.uint8]
 
 BINS = 32
+POOL = 6000
+VOTERS = 3
 TILE = 1024  # fixes scored together, so that their features stay in the cache
 
 
 class Recipe(NamedTuple):
-    trees: int = 150
-    depth: int = 4
-    rate: float = 0.08
-    tries: int = 8  # features drawn for each question
-    rows: int = 1000  # examples drawn for each tree
-    shrinkage: float = 5.0  # examples' worth of doubt in each leaf
+    trees: int
+    depth: int
+    rate: float
+    rows: int  # examples drawn for each tree
+    tries: int  # features drawn for each question
+    shrinkage: float  # examples' worth of doubt in each leaf
+    noise: float = 0.0  # the share of values swapped for another example's, so that no one feature decides
 
 
 class Trees(NamedTuple):
     feature: Ints  # tree, depth: a row of the feature table
     threshold: Singles  # tree, depth: the answer is yes above it, and no for a missing value
-    leaves: Singles  # tree, label, answers as bits: added to the label's score. The last label scores zero.
+    leaves: Singles  # tree, label, answers as bits. Of two labels only the first is scored.
 
 
 class Binned(NamedTuple):
@@ -39,123 +43,143 @@ class Binned(NamedTuple):
     edges: Singles  # feature, edge
 
 
-def bin_features(table: Singles) -> Binned:
-    """Edges lie halfway between neighbouring values, at quantiles. The first parts missing from present."""
+def bin_features(table: Singles, label: Ints) -> Binned:
+    """Edges lie halfway between neighbouring values. The first parts missing values from the others.
+
+    Most are at quantiles. Some are above a label's highest value, so that a sharp rule is found exactly.
+    """
     edges = np.full((len(table), BINS - 1), np.finfo(np.float32).max, np.float32)
     edges[:, 0] *= -1
-    bins = np.zeros(table.shape, np.uint8)
-    for values, row_edges, row_bins in zip(table, edges, bins, strict=True):
+    bins = np.empty(table.shape, np.uint8)
+    tops = np.array([np.fmax.reduce(table[:, label == one], axis=1) for one in np.unique(label)[: BINS // 4]])
+    shares = np.arange(1, BINS - 1 - len(tops)) / (BINS - 1 - len(tops))
+    for f, values in enumerate(table):
         ordered = np.sort(values[np.isfinite(values)])
-        distinct = np.unique(ordered)
-        if len(distinct) > 1:
-            low = (
-                distinct
-                if len(distinct) < BINS
-                else ordered[np.arange(1, BINS - 1) * len(ordered) // (BINS - 1)]
-            )
-            below = np.unique(np.minimum(np.searchsorted(distinct, low), len(distinct) - 2))
-            row_edges[1 : 1 + len(below)] = distinct[below] / 2 + distinct[below + 1] / 2
-        row_bins[:] = np.where(np.isnan(values), 0, np.searchsorted(row_edges, values))
+        distinct = np.append(ordered[:-1][ordered[1:] > ordered[:-1]], ordered[-1:])
+        below = np.arange(len(distinct) - 1)
+        if len(distinct) >= BINS:
+            marks = np.append(ordered[(shares * len(ordered)).astype(np.int64)], tops[:, f])
+            below = np.unique(np.minimum(np.searchsorted(distinct, marks), len(distinct) - 2))
+        edges[f, 1 : 1 + len(below)] = distinct[below] / 2 + distinct[below + 1] / 2
+    _count_edges_below(table, edges, bins)
     return Binned(bins, edges)
 
 
 @kernel
-def _best_cut(sums: Floats, n_leaves: int, shrinkage: float) -> tuple[float, int]:
-    """The best gain and its edge. `sums` is leaf, label and (gradient, curvature), bin."""
-    gains = np.zeros(BINS)
-    for leaf in range(n_leaves):
-        for k in range(0, sums.shape[1], 2):
-            gradient, curvature = sums[leaf, k], sums[leaf, k + 1]
-            for b in range(1, BINS):
-                gradient[b] += gradient[b - 1]
-                curvature[b] += curvature[b - 1]
-            all_g, all_c = gradient[BINS - 1], curvature[BINS - 1]
-            for b in range(BINS):
-                g, c = gradient[b], curvature[b]
-                gains[b] += g * g / (c + shrinkage) + (all_g - g) * (all_g - g) / (all_c - c + shrinkage)
-    best = 0
-    for b in range(BINS - 1):
-        if gains[b] > gains[best]:
-            best = b
-    return gains[best], best
+def _count_edges_below(table: Singles, edges: Singles, bins: Bytes) -> None:
+    for f in range(len(table)):
+        for i in range(table.shape[1]):
+            count = 0
+            for e in range(BINS - 1):
+                count += table[f, i] > edges[f, e]
+            bins[f, i] = count
+
+
+@kernel
+def _add_gains(errors: Singles, cell: Indices, sums: Singles, shrinkage: float, gains: Singles) -> None:
+    """How much a cut at each edge would lower the squared errors. `sums` is scratch space, two a cell."""
+    for j in range(len(sums)):
+        sums[j] = 0
+    for r in range(len(cell)):
+        sums[cell[r]] += errors[r]
+        sums[cell[r] + np.uint32(BINS)] += np.float32(1)
+    doubt = np.float32(shrinkage)
+    for start in range(0, len(sums), 2 * BINS):
+        totals, counts = sums[start : start + BINS], sums[start + BINS : start + 2 * BINS]
+        total = count = np.float32(0)
+        for b in range(BINS):
+            total, count = total + totals[b], count + counts[b]
+            totals[b], counts[b] = total, count
+        uncut = total * total / (count + doubt)
+        for b in range(len(gains)):
+            low, high = totals[b], total - totals[b]
+            gains[b] += low * low / (counts[b] + doubt) + high * high / (count - counts[b] + doubt) - uncut
 
 
 @kernel
 def _boost(
-    bins: Bytes, label: Ints, weight: Floats, rows: Ints, tries: Ints, rate: float, shrinkage: float,
-    feature: Ints, edge: Ints, leaves: Singles,
+    bins: Bytes, label: Ints, rows: Indices, tries: Ints, trust: Floats, step: float, shrinkage: float,
+    feature: Ints, edge: Ints, leaves: Singles, usefulness: Floats,
 ) -> None:  # fmt: skip
     """Grow each tree on its own draw of `rows`, choosing each question among its own draw of `tries`."""
     n_trees, n_scores, n_leaves = leaves.shape
     n_rows = rows.shape[1]
-    scores = np.zeros((n_scores + 1, len(label)), np.float32)
-    slopes = np.empty((2 * n_scores, n_rows))
-    sums = np.empty((n_leaves, 2 * n_scores, BINS))
-    leaf = np.empty(len(label), np.uint8)
-    cell = np.empty(n_rows, np.uint32)
-    odds = np.empty(n_scores + 1)
-    flat = sums.reshape(-1)
+    scores = np.zeros((n_scores, len(label)), np.float32)
+    errors = np.empty((n_scores, n_rows), np.float32)
+    sums, gains = np.empty(2 * BINS * n_leaves, np.float32), np.empty(BINS, np.float32)
+    leaf, cell = np.empty(len(label), np.uint8), np.empty(n_rows, np.uint32)
     for t in range(n_trees):
         drawn = rows[t]
         for r in range(n_rows):
-            i, total = drawn[r], 1.0
+            total = np.float32(n_scores == 1)
             for k in range(n_scores):
-                odds[k] = np.exp(scores[k, i])
-                total += odds[k]
+                errors[k, r] = np.exp(scores[k, drawn[r]])
+                total += errors[k, r]
             for k in range(n_scores):
-                p = odds[k] / total
-                slopes[2 * k, r] = weight[i] * ((label[i] == k) - p)
-                slopes[2 * k + 1, r] = weight[i] * p * (1 - p)
+                errors[k, r] = (label[drawn[r]] == k) - errors[k, r] / total
         for i in range(len(leaf)):
             leaf[i] = 0
         for d in range(feature.shape[1]):
-            best = -1.0
+            best = -np.inf
             for f in tries[t, d]:
                 column = bins[f]
-                for j in range((2 * n_scores * BINS) << d):
-                    flat[j] = 0
                 for r in range(n_rows):
-                    at = np.uint32(drawn[r])
-                    cell[r] = leaf[at] * 2 * n_scores * BINS + column[at]
-                for k in range(n_scores):
-                    gradient, curvature = flat[2 * k * BINS :], flat[(2 * k + 1) * BINS :]
-                    for r in range(n_rows):
-                        gradient[cell[r]] += slopes[2 * k, r]
-                        curvature[cell[r]] += slopes[2 * k + 1, r]
-                gain, cut = _best_cut(sums, 1 << d, shrinkage)
-                if gain > best:
-                    best, feature[t, d], edge[t, d] = gain, f, cut
+                    cell[r] = leaf[drawn[r]] * 2 * BINS + column[drawn[r]]
+                for b in range(BINS):
+                    gains[b] = 0
+                # Labels take turns at choosing the questions, so that twenty cost little more than two.
+                for turn in range(min(n_scores, VOTERS)):
+                    k = (t * VOTERS + turn) % n_scores
+                    _add_gains(errors[k], cell, sums[: 2 * BINS << d], shrinkage, gains)
+                for b in range(BINS - 1):
+                    if gains[b] * trust[f] > best:
+                        best, feature[t, d], edge[t, d] = gains[b] * trust[f], f, b
+            usefulness[feature[t, d]] += max(best, 0.0) / n_rows
             column, limit, bit = bins[feature[t, d]], np.uint8(edge[t, d]), np.uint8(1 << d)
             for i in range(len(leaf)):
                 leaf[i] |= bit if column[i] > limit else np.uint8(0)
         for k in range(n_scores):
             for j in range(2 * n_leaves):
-                flat[j] = 0
+                sums[j] = 0
             for r in range(n_rows):
-                flat[2 * leaf[drawn[r]]] += slopes[2 * k, r]
-                flat[2 * leaf[drawn[r]] + 1] += slopes[2 * k + 1, r]
+                sums[2 * leaf[drawn[r]]] += errors[k, r]
+                sums[2 * leaf[drawn[r]] + 1] += 1
             values, score = leaves[t, k], scores[k]
             for j in range(n_leaves):
-                values[j] = rate * flat[2 * j] / (flat[2 * j + 1] + shrinkage)
+                values[j] = step * sums[2 * j] / (sums[2 * j + 1] + shrinkage)
             for i in range(len(leaf)):
                 score[i] += values[leaf[i]]
 
 
 def grow(
-    binned: Binned, label: Ints, n_labels: int, rows: Ints, features: Ints, recipe: Recipe, seed: int
-) -> Trees:
-    """Learn from the given rows and features, with every label weighing the same."""
+    binned: Binned, label: Ints, n_labels: int, weight: Floats, trust: Floats, recipe: Recipe, seed: int
+) -> tuple[Trees, Floats]:
+    """Trees, and how much each feature helped them.
+
+    Examples are drawn in proportion to `weight`. A feature's gain is discounted by its `trust`; zero bars it.
+    """
     random = np.random.default_rng(seed)
-    label = label[rows]
-    counts = np.bincount(label, minlength=n_labels)
-    weight = (len(label) / np.count_nonzero(counts) / np.maximum(counts, 1))[label]
-    drawn = random.integers(len(rows), size=(recipe.trees, min(recipe.rows, len(rows))))
-    tries = random.choice(features, (recipe.trees, recipe.depth, recipe.tries))
+    offered = np.flatnonzero(trust)
+    # The pool holds each example as often as its weight asks, each copy with noise of its own.
+    size = max(POOL, len(label))
+    pool = np.searchsorted(np.cumsum(weight) / weight.sum(), (np.arange(size) + 0.5) / size)
+    bins = binned.bins[offered].take(pool, axis=1)
+    if recipe.noise:
+        is_swapped = random.integers(256, size=bins.shape, dtype=np.uint8) < 256 * recipe.noise
+        bins = np.where(is_swapped, bins.take(random.permutation(size), axis=1), bins)
+    # One row from each slice of the pool is a steadier sample than a free draw.
+    slices = np.arange(recipe.rows) + random.random((recipe.trees, recipe.rows))
+    rows = np.minimum(slices * (size / recipe.rows), size - 1).astype(np.uint32)
+    tries = random.integers(len(offered), size=(recipe.trees, recipe.depth, recipe.tries))
     feature, edge = np.zeros((2, recipe.trees, recipe.depth), np.int64)
-    leaves = np.zeros((recipe.trees, n_labels - 1, 2**recipe.depth), np.float32)
-    bins = binned.bins.take(rows, axis=1)
-    _boost(bins, label, weight, drawn, tries, recipe.rate, recipe.shrinkage, feature, edge, leaves)
-    return Trees(feature, binned.edges[feature, edge], leaves)
+    leaves = np.zeros((recipe.trees, 1 if n_labels == 2 else n_labels, 2**recipe.depth), np.float32)
+    helped, usefulness = np.zeros(len(offered)), np.zeros(len(trust))
+    step = recipe.rate * (1 if n_labels == 2 else n_labels**0.5 / 2.4)
+    _boost(
+        bins, label[pool], rows, tries, trust[offered], step, recipe.shrinkage, feature, edge, leaves, helped
+    )
+    usefulness[offered] = helped
+    return Trees(offered[feature], binned.edges[offered[feature], edge], leaves), usefulness
 
 
 @kernel
@@ -176,8 +200,9 @@ def _add_scores(table: Singles, feature: Ints, threshold: Singles, leaves: Singl
                     score[i] += values[leaf[i]]
 
 
-def scores(trees: Trees, table: Singles) -> Singles:
+def scores(forests: Sequence[Trees], table: Singles, n_labels: int) -> Singles:
     """Label, fix: the log of the label's probability, plus a constant for each fix."""
-    out = np.zeros((trees.leaves.shape[1] + 1, table.shape[1]), np.float32)
-    _add_scores(table, *trees, out)
+    out = np.zeros((n_labels, table.shape[1]), np.float32)
+    for trees in forests:
+        _add_scores(table, *trees, out)
     return out

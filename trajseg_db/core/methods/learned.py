@@ -1,76 +1,190 @@
 """The default method: code lengths learned from the examples, and the cheapest segmentation under them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from trajseg_db.core.arrays import run_bounds
+from trajseg_db.core import settings as parsers
+from trajseg_db.core.arrays import MICROSECONDS, Ints, run_bounds
 from trajseg_db.core.compiling import in_parallel
+from trajseg_db.core.features import MOTION_FEATURES
 from trajseg_db.core.fixes import NO_LABEL, Fixes
-from trajseg_db.core.learning import trees
-from trajseg_db.core.learning.decoding import decode
-from trajseg_db.core.learning.windows import REACH, Feature, Singles, Windows, catalogue
-from trajseg_db.core.segmenter import Json, Segmenter, Segments, Training
+from trajseg_db.core.learning import validation
+from trajseg_db.core.learning.calibration import Calibration, log_odds, own_costs, time_correction
+from trajseg_db.core.learning.classifier import Classifier
+from trajseg_db.core.learning.decoding import NAT, Costs, Decoder
+from trajseg_db.core.learning.experts import is_column
+from trajseg_db.core.learning.training import Examples, Trained, train
+from trajseg_db.core.learning.typical import typical_segments
+from trajseg_db.core.learning.windows import BLOCK, CLOCK, REACH, blocks, lacks_any
+from trajseg_db.core.metrics import auc
+from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmark, Training
 
-BLOCK = 16_384
+SETTLING = 64  # fixes in which the decoder forgets how an excerpt began
+# A column is relied on if it gives this share of the evidence, and the examples hardly ever lack it.
+RELIED_ON_SHARE, HARDLY_EVER = 0.1, 0.05
+RULED_OUT = np.iinfo(np.int16).max
 
 
 @dataclass
 class Learned(Segmenter):
+    """The second classifier, if any, stands in wherever a column that the first relies on is missing."""
+
     needs_examples = True
+    settings = {"switch_cost": parsers.number(0, 1000), "min_duration": parsers.duration_s}  # noqa: RUF012
 
     labels: tuple[str, ...]
     features: tuple[str, ...]
-    windows: list[Feature]
-    forest: trees.Trees
+    taught: list[int]  # the labels that had examples; the parts below know only these
+    relied_on: list[str]
+    classifiers: list[Classifier]
+    calibrations: list[Calibration]
+    decoder: Decoder
+    step_s: float  # a short step of the examples
+    report: Json
+    landmarks: Sequence[SemanticLandmark] = ()
 
     @classmethod
     def fit(cls, training: Training) -> Self:
-        fixes = training.fixes
-        windows = catalogue([*training.features, "time"], fixes.angles)
+        fixes, given = training.fixes, training.settings
         rows = np.flatnonzero(fixes.known != NO_LABEL)
-        rows = rows[:: 1 + len(rows) // 20_000]
-        binned = trees.bin_features(Windows(fixes).table(windows)[:, rows])
-        everything = np.arange(len(rows)), np.arange(len(windows))
-        forest = trees.grow(binned, fixes.known[rows], len(training.labels), *everything, trees.Recipe(), 0)
-        return cls(training.labels, training.features, windows, forest)
+        taught, label = np.unique(fixes.known[rows], return_inverse=True)
+        fold, by_track = validation.assign_folds(fixes.track[rows], label)
+        examples = Examples(fixes, rows, label, fold)
+        sources = [*training.features, *([] if training.features_are_fixed else [CLOCK])]
+        trained = [train(examples, sources)]
+        relied_on = _relied_on(examples, trained[0])
+        if relied_on:
+            trained.append(train(examples, [source for source in sources if source not in relied_on]))
+
+        is_held = fold != validation.NEVER_HELD_OUT
+        held_out = replace(validation.as_stretches(fixes, rows[is_held]), known=label[is_held])
+        decoder = validation.choose_decoder(
+            held_out,
+            trained[0].held_out_costs,
+            round(given["switch_cost"] * NAT) if "switch_cost" in given else None,
+            round(given["min_duration"] * MICROSECONDS) if "min_duration" in given else None,
+        )
+        predicted = [decoder.labels(one.held_out_costs, held_out.without_examples()) for one in trained]
+        names = [training.labels[one] for one in taught]
+        report = _estimates(held_out, predicted[0], names, by_track) | {
+            "feature_shares": {name: round(share, 3) for name, share in trained[0].source_shares.items()},
+            "switch_cost": round(decoder.switch / NAT, 2),
+            "min_duration_s": decoder.shortest / MICROSECONDS,
+        }
+        read = {feature.source for one in trained for feature in one.classifier.features}
+        features = tuple(name for name in training.features if training.features_are_fixed or name in read)
+        return cls(
+            training.labels,
+            features,
+            taught.tolist(),
+            relied_on,
+            [one.classifier for one in trained],
+            [
+                Calibration.fit(held_out, one.held_out_costs, p)
+                for one, p in zip(trained, predicted, strict=True)
+            ],
+            decoder,
+            fixes.step_quantile_s(0.1),
+            report,
+            typical_segments(fixes, training.labels, list(dict.fromkeys((*MOTION_FEATURES, *features)))),
+        )
 
     def segment(self, fixes: Fixes) -> Segments:
-        def chances(start: int) -> Singles:
-            low = max(0, start - REACH)
-            table = Windows(fixes.take(slice(low, start + BLOCK + REACH))).table(self.windows)
-            odds = np.exp(trees.scores(self.forest, table)[:, start - low :][:, :BLOCK])
-            return np.ascontiguousarray((odds / odds.sum(axis=0)).T)
+        costs = np.full((len(fixes), len(self.labels)), RULED_OUT, np.int16)
+        is_lacking = np.zeros(len(fixes), np.bool_)
 
-        blocks = in_parallel(chances, range(0, len(fixes), BLOCK))
-        chance = np.concatenate([np.empty((0, len(self.labels)), np.float32), *blocks])
-        costs = (-100 * np.log(np.maximum(chance, 1e-4))).astype(np.int16)
-        switch = np.full((len(self.labels),) * 2, 150)
-        label = decode(costs, fixes.known, fixes.time, fixes.bounds, switch, 0)
+        def fill_costs(start: int) -> None:
+            block = np.arange(start, min(start + BLOCK, len(fixes)))
+            is_lacking[block] = lacks = lacks_any(fixes, self.relied_on, block)
+            for classifier, rows in zip(self.classifiers, (block[~lacks], block[lacks]), strict=False):
+                if len(rows):
+                    costs[rows[:, None], self.taught] = classifier.costs(fixes, rows)
+
+        in_parallel(fill_costs, range(0, len(fixes), BLOCK))
+        label = self.decoder.labels(costs, fixes)
         bounds = run_bounds(fixes.stretch, label)
         start, end = bounds[:-1], bounds[1:]
-        confidence = np.add.reduceat(chance[np.arange(len(label)), label].astype(float), start) / (
-            end - start
+        own = own_costs(costs, label)
+        odds, position = log_odds(own, bounds), np.searchsorted(self.taught[:-1], label[start])
+        first, last = (self.calibrations[which].confidence(odds, position) for which in (0, -1))
+        lacking_share = np.add.reduceat(is_lacking, start, dtype=np.int64) / (end - start)
+        confidence = first + lacking_share * (last - first) if len(self.taught) > 1 else np.nan * first
+        return Segments(
+            start, end, label[start], _landmarks(own, bounds), confidence, np.zeros(len(start), bool)
         )
-        return Segments(start, end, label[start], (start + end) // 2, confidence, np.zeros(len(start), bool))
 
     @property
     def margin(self) -> int:
-        return 2 * REACH
+        return REACH + max(SETTLING, 4 * int(self.decoder.shortest / MICROSECONDS / self.step_s))
+
+    def summary(self) -> Json:
+        return self.report
+
+    def semantic_landmarks(self) -> Sequence[SemanticLandmark]:
+        return self.landmarks
 
     def to_data(self) -> Json:
         return {
             "labels": list(self.labels),
             "features": list(self.features),
-            "windows": [list(feature) for feature in self.windows],
-            "forest": [part.tolist() for part in self.forest],
+            "taught": self.taught,
+            "relied_on": self.relied_on,
+            "classifiers": [classifier.to_data() for classifier in self.classifiers],
+            "calibrations": [calibration._asdict() for calibration in self.calibrations],
+            "decoder": self.decoder._asdict(),
+            "step_s": self.step_s,
+            "report": self.report,
         }
 
     @classmethod
     def from_data(cls, data: Json) -> Self:
-        feature, threshold, leaves = data["forest"]
-        forest = trees.Trees(np.array(feature), np.array(threshold, np.float32), np.array(leaves, np.float32))
-        return cls(
-            tuple(data["labels"]), tuple(data["features"]), [Feature(*f) for f in data["windows"]], forest
-        )
+        parts: Json = {
+            "labels": tuple(data["labels"]),
+            "features": tuple(data["features"]),
+            "classifiers": [Classifier.from_data(one) for one in data["classifiers"]],
+            "calibrations": [Calibration(**one) for one in data["calibrations"]],
+            "decoder": Decoder(**data["decoder"]),
+        }
+        return cls(**data | parts)
+
+
+def _relied_on(examples: Examples, trained: Trained) -> list[str]:
+    def is_hardly_ever_missing(name: str) -> bool:
+        missing = sum(lacks_any(examples.fixes, [name], block).sum() for block in blocks(examples.rows))
+        return bool(missing <= HARDLY_EVER * len(examples.rows))
+
+    shares = trained.source_shares
+    return [
+        name
+        for name in shares
+        if is_column(name) and shares[name] >= RELIED_ON_SHARE and is_hardly_ever_missing(name)
+    ]
+
+
+def _estimates(held_out: Fixes, predicted: Ints, names: Sequence[str], by_track: bool) -> Json:
+    """What held-out examples say about the model. Nothing, if there were too few to hold any out."""
+    if not len(held_out) or len(names) < 2:
+        return {}
+    known, shares = held_out.known, time_correction(held_out, predicted, len(names))
+    return {
+        "auc": round(auc(known, predicted), 3),
+        "validated_on": "other trajectories" if by_track else "other parts of the same trajectories",
+        "recall": {
+            names[one]: round(float(np.mean(predicted[known == one] == one)), 3) for one in np.unique(known)
+        },
+        "segment_ratio": round(validation.segment_ratio(held_out, predicted), 2),
+        "time_correction": {
+            name: {true: share for true, share in zip(names, row, strict=True) if share}
+            for name, row in zip(names, shares.tolist(), strict=True)
+        },
+    }
+
+
+def _landmarks(own: Costs, bounds: Ints) -> Ints:
+    """Each segment's first fix of lowest cost: the one most like its label."""
+    lowest = np.repeat(np.minimum.reduceat(own, bounds[:-1]), np.diff(bounds))
+    candidates = np.flatnonzero(own == lowest)
+    return candidates[np.searchsorted(candidates, bounds[:-1])]
