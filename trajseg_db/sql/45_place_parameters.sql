@@ -60,7 +60,7 @@ BEGIN
     -- A few remote points drag the knee out to distances that would join separate places, hence the bounds.
     s.eps_m := coalesce(s.eps_m, round(CASE
         WHEN s.source = 'stays' AND (s.method = 'djcluster' OR s.knee_m IS NULL) THEN stay_radius_m
-        WHEN s.source = 'stays' THEN least(greatest(s.knee_m, stay_radius_m / 2), 2 * stay_radius_m)
+        WHEN s.source = 'stays' THEN least(greatest(s.knee_m, stay_radius_m / 2), stay_radius_m)
         WHEN s.knee_m IS NULL THEN 50
         WHEN s.method = 'djcluster' THEN greatest(50, 2 * typical_m)
         ELSE least(greatest(s.knee_m, 10), greatest(150, 2 * typical_m))
