@@ -36,3 +36,6 @@ services:
       database:
         condition: service_healthy
     restart: unless-stopped
+
+volumes:
+  data:

@@ -6,7 +6,7 @@ from psycopg.conninfo import conninfo_to_dict
 from tests.conftest import new_database
 from tests.install.servers import definitions, every_row, run_program, sql
 from tests.install.work import EVERY_JOB, fill
-from trajseg_db.db import extension
+from trajseg_db.db import extension, schema
 
 
 def empty_the_search_path(url):
@@ -38,3 +38,10 @@ def test_a_restored_dump_has_every_row_and_goes_on_working(
             sql(restored, "DROP EXTENSION trajseg CASCADE")
             assert (every_row(restored), definitions(restored)) == (rows, before)
         do(restored, EVERY_JOB)
+
+
+def test_an_upgrade_puts_back_the_grants_that_a_restore_left_out(db_url, empty_url, tmp_path):
+    run_program(db_url, "pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}")
+    run_program(empty_url, "pg_restore", "--no-owner", "--no-privileges", tmp_path / "dump")
+    schema.upgrade(empty_url)
+    assert sorted(definitions(empty_url)) == sorted(definitions(db_url))

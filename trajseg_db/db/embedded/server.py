@@ -102,7 +102,7 @@ def _explained() -> Iterator[None]:
     except OSError as error:
         raise DatabaseError(
             f"Cannot use the embedded server: {error}. "
-            f"Its data goes in TRAJSEG_HOME, which must be a folder of your own. {programs.OWN_SERVER_HINT}"
+            f"TRAJSEG_HOME and TRAJSEG_PROGRAMS say where it goes. {programs.OWN_SERVER_HINT}"
         ) from error
 
 

@@ -10,7 +10,8 @@ DECLARE
 BEGIN
     FOR object IN
         SELECT p.oid::regprocedure AS name,
-            p.oid <> ALL (current_setting('trajseg.earlier_routines')::oid[]) AS is_new,
+            -- A routine has no list of grants if it was restored without one.
+            p.oid <> ALL (current_setting('trajseg.earlier_routines')::oid[]) OR p.proacl IS NULL AS is_new,
             CASE
                 WHEN p.provolatile <> 'v' OR p.proname = ANY (reader_routines) THEN 'trajseg_reader'
                 WHEN p.proname = ANY (labeller_routines) THEN 'trajseg_labeller'
