@@ -1,7 +1,6 @@
 """Import files and data frames: all of them or nothing, with every row accounted for."""
 
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
@@ -135,9 +134,8 @@ def _store(
     result = Imported(n_trajectories=trajectories.height)
     progress.begin("Storing", load.n_rows - load.rejected.total())
     conflicts = []
-    with closing(_ahead(batches)) as ahead:
-        for batch in ahead:
-            written = writer.write(batch)
+    with closing(writer.write(batches)) as progressing:
+        for batch, written in progressing:
             conflicts.append(written.conflicts)
             result.n_stored += written.n_stored
             result.n_enriched += written.n_enriched
@@ -168,15 +166,6 @@ def _arranged(load: Load, tracks: pl.DataFrame) -> tuple[pl.DataFrame, Iterator[
     trajectories = tracks.group_by("name").agg(pl.col("subject").min()).sort("name")
     numbers = (tracks["name"].rank("dense") - 1).to_numpy().astype(np.int64)
     return trajectories, load.batches(numbers)
-
-
-def _ahead(batches: Iterator[TrackBatch]) -> Generator[TrackBatch, None, None]:
-    """Prepare each batch while the server takes the one before."""
-    with ThreadPoolExecutor(1) as pool:
-        following = pool.submit(next, batches, None)
-        while batch := following.result():
-            following = pool.submit(next, batches, None)
-            yield batch
 
 
 def _identified(connection: Connection, id_: int, load: Load) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The two ways to store batches of fixes: into a new dataset's bare table, or merged into an old dataset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, timestamps, unp
 from trajseg_db.operations.survey import POINTS_FOR_FINAL_LIMITS, survey
 from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES
 from trajseg_db.readers.load import TrackBatch
+from trajseg_db.readers.pipeline import one_ahead
 
 
 class Written(NamedTuple):
@@ -66,16 +67,24 @@ class Filler(_Writer):
     max_speed_mps: float | None
     n_spikes: int = 0
 
-    def write(self, batch: TrackBatch) -> Written:
+    def write(self, batches: Iterator[TrackBatch]) -> Generator[tuple[TrackBatch, Written], None, None]:
+        for batch, found in one_ahead((batch, self._examine(batch)) for batch in batches):
+            yield batch, self._write(batch, found)
+
+    def _examine(self, batch: TrackBatch) -> cleaning.Findings:
         track = batch.fixes["track"].to_numpy() - batch.first_track
         time, lon, lat, is_invalid = (
             batch.fixes[name].to_numpy() for name in ("time", "lon", "lat", "is_invalid")
         )
+        max_gap = np.full(track[-1] + 1, (self.max_gap or timedelta()) // timedelta(microseconds=1))
+        max_speed = np.full(track[-1] + 1, self.max_speed_mps or 0.0)
+        return cleaning.examine(track, time, lon, lat, is_invalid, max_gap, max_speed)
+
+    def _write(self, batch: TrackBatch, found: cleaning.Findings) -> Written:
+        track = batch.fixes["track"].to_numpy() - batch.first_track
+        time, lon, lat = (batch.fixes[name].to_numpy() for name in ("time", "lon", "lat"))
         bounds = run_bounds(track)
         sizes = np.diff(bounds)
-        max_gap = np.full(len(sizes), (self.max_gap or timedelta()) // timedelta(microseconds=1))
-        max_speed = np.full(len(sizes), self.max_speed_mps or 0.0)
-        found = cleaning.examine(track, time, lon, lat, is_invalid, max_gap, max_speed)
         packed_ids = self.connection.value(
             """SELECT array_send(trajseg_data.add_surveyed_trajectories(%(id)s::integer, %(names)s::text[],
                 %(subjects)s::text[], %(sizes)s::bigint[], %(starts)s::timestamptz[], %(ends)s::timestamptz[],
@@ -115,7 +124,11 @@ class Filler(_Writer):
 
 
 class Appender(_Writer):
-    def write(self, batch: TrackBatch) -> Written:
+    def write(self, batches: Iterator[TrackBatch]) -> Generator[tuple[TrackBatch, Written], None, None]:
+        for batch in one_ahead(batches):
+            yield batch, self._write(batch)
+
+    def _write(self, batch: TrackBatch) -> Written:
         connection, id_ = self.connection, self.dataset_id
         packed_ids = connection.value(
             "SELECT array_send(trajseg_data.put_trajectories(%(id)s::integer, %(names)s::text[], %(subjects)s::text[]))",

@@ -10,6 +10,7 @@ import polars as pl
 from trajseg_db.readers import names
 from trajseg_db.readers.layout import Header, Layout, find_layout, refuse_if_mixed
 from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.pipeline import one_ahead
 from trajseg_db.readers.positions import PositionReader
 from trajseg_db.readers.table import FAULT, ROW, Table
 from trajseg_db.readers.times import TimeReader, joined, zone_in_name
@@ -47,7 +48,7 @@ def without_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
 
 def filled_chunks(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
     """The first chunk with a row in it, else an empty one, and the chunks after that."""
-    chunks = map(without_blank_rows, table.chunks())
+    chunks = one_ahead(map(without_blank_rows, table.chunks()))
     first = next(chunks)
     while first.is_empty() and (following := next(chunks, None)) is not None:
         first = following

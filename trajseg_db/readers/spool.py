@@ -8,7 +8,7 @@ import polars as pl
 
 from trajseg_db.errors import InputError
 
-CELLS_IN_MEMORY = 12_000_000  # at most 16 bytes each, besides long texts
+CELLS_IN_MEMORY = 20_000_000  # at most 16 bytes each, besides long texts
 
 
 class Spool:

@@ -17,7 +17,7 @@ def per_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -
     """Apply a slow conversion once to each distinct value."""
     distinct = values.unique().drop_nulls()
     converted = convert(distinct)
-    if distinct.is_empty():
+    if not converted.count():
         return converted.clear(len(values))
     return values.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
 
@@ -35,7 +35,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         text = cells.cast(pl.String).str.strip_suffix(".0")
     else:
         text = cells.cast(pl.String).str.strip_chars()
-    return text.set(text.is_in(_BLANKS), None).alias(cells.name)
+    is_blank = text.is_in(_BLANKS)
+    return (text.set(is_blank, None) if is_blank.any() else text).alias(cells.name)
 
 
 def has_decimal_comma(cells: pl.Series) -> bool:
@@ -51,7 +52,7 @@ def as_numbers(cells: pl.Series, decimal_comma: bool = False) -> pl.Series:
         numbers = cells.cast(pl.Float64, strict=False)
         if decimal_comma or numbers.null_count() > cells.null_count():
             numbers = per_distinct(as_text(cells), lambda text: _respelled(text, decimal_comma))
-    return numbers.set(~numbers.is_finite(), None)
+    return numbers if numbers.is_finite().all() else numbers.set(~numbers.is_finite(), None)
 
 
 def _respelled(text: pl.Series, decimal_comma: bool) -> pl.Series:
