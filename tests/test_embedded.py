@@ -133,6 +133,12 @@ def test_a_home_that_is_a_file_is_refused(home):
         embedded.url()
 
 
+def test_programs_are_not_put_where_they_could_not_run(home, monkeypatch):
+    monkeypatch.setenv("TRAJSEG_PROGRAMS", str(home / ("private" if os.geteuid() == 0 else "$HOME")))
+    with pytest.raises(DatabaseError, match="Set TRAJSEG_PROGRAMS"):
+        embedded.url()
+
+
 def test_an_unsupported_platform_points_to_other_servers(monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     monkeypatch.setattr("platform.system", lambda: "Linux")

@@ -46,6 +46,12 @@ def programs(home: Path) -> Path:
             f"PostgreSQL cannot be installed in {parent}. "
             'Set TRAJSEG_PROGRAMS to a folder whose path has at most 200 bytes and none of " $ ` \\.'
         )
+    for folder in (parent, *parent.parents) if is_root() else ():
+        if folder.exists() and not folder.stat().st_mode & stat.S_IXOTH:
+            raise DatabaseError(
+                f"PostgreSQL cannot run from {parent}, since only root may enter {folder}. "
+                "Set TRAJSEG_PROGRAMS to a folder that every account can read."
+            )
     return parent / f"postgresql-{MAJOR_VERSION}"
 
 

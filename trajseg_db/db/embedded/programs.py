@@ -29,9 +29,10 @@ def install(prefix: Path, say: Say) -> None:
     """Installed programs cannot be moved, so they go straight to their place and a marker follows."""
     if _is_installed(prefix):
         return
-    if not prefix.parent.exists():
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        prefix.parent.chmod(0o755)  # whatever the umask: as root, another account runs the programs
+    for folder in reversed(prefix.parents):
+        if not folder.exists():
+            folder.mkdir(exist_ok=True)
+            folder.chmod(0o755)  # whatever the umask: as root, another account runs the programs
     with locked(prefix.with_suffix(".lock"), say, "another command that is installing PostgreSQL") as lock:
         if _is_installed(prefix):
             return
