@@ -192,6 +192,13 @@ def test_labels_and_columns_added_later_are_taken_but_corrections_stay(db):
     ]
 
 
+def test_a_subject_added_later_is_taken_and_another_subjects_trip_stays_apart(db):
+    import_tracks(db, "d", [track([0], [0], "1")])
+    for subject in ("A", "B", "B", "A"):
+        import_tracks(db, "d", [track([0], [0], "1", subject=subject)])
+    assert points(db, columns="trajectory, subject") == [("1", "A", 0, 0), ("B/1", "B", 0, 0)]
+
+
 def test_tracks_without_a_real_id_are_known_by_their_fixes(db, tmp_path):
     walk = [(minute, minute) for minute in range(30)]
     elsewhere = [(minute, -minute) for minute in range(30)]

@@ -16,11 +16,16 @@ def flagged(x, step_s, y=None):
     ("speed", "step_s", "jump_m"),
     [(1.4, 1, 60), (1.4, 10, 300), (1.4, 60, 1500), (8, 60, 10_000), (250, 10, 10_000), (250, 60, 100_000)],
 )
-@pytest.mark.parametrize("spikes", [[], [40], [40, 41, 42], [40, 42], [0], [99]])
+@pytest.mark.parametrize("spikes", [[], [40], [40, 41, 42], [40, 42]])
 def test_the_default_rule_flags_the_spikes_of_a_walker_and_an_aircraft_alike(speed, step_s, jump_m, spikes):
     y = np.random.default_rng(0).normal(0, 0.1 * speed * step_s, 100)
     y[spikes] += jump_m * len(spikes)
     assert flagged(np.arange(100) * speed * step_s, step_s, y) == spikes
+
+
+def test_a_first_or_last_fix_is_flagged_only_if_no_car_could_have_got_there():
+    assert flagged([50_000] + [0] * 100 + [50_000], 60) == [0, 101]
+    assert flagged([1500] + [0] * 100 + [1500], 60) == []
 
 
 def test_real_trips_of_a_track_that_mostly_stands_still_are_not_flagged():

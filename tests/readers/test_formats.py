@@ -1,8 +1,9 @@
 import gzip
+import json
 import shutil
 import zipfile
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import geopandas
 import polars as pl
@@ -119,15 +120,59 @@ def test_a_file_of_another_kind_is_refused(tmp_path, name, content):
 
 def test_lines_and_a_choice_of_layers_are_refused(tmp_path):
     geo_frame().set_geometry([shapely.LineString([(0, 0), (1, 1)])] * 3, crs=4326).to_file(
-        tmp_path / "a.geojson"
+        tmp_path / "lines.gpkg"
     )
     with pytest.raises(InputError, match="LineString"):
-        read(tmp_path / "a.geojson")
+        read(tmp_path / "lines.gpkg")
     for layer in ("one", "two"):
         geo_frame().to_file(tmp_path / "a.gpkg", layer=layer)
     with pytest.raises(InputError, match=r"--layer.*one, two"):
         read(tmp_path / "a.gpkg")
     assert_is_the_frame(read(tmp_path / "a.gpkg", layer="TWO"))
+
+
+def test_geojson_lines_need_a_time_for_each_position(tmp_path):
+    line = {"geometry": {"type": "LineString", "coordinates": [[1, 2, 30], [3, 4, 50]]}, "properties": {}}
+    with pytest.raises(InputError, match="no times"):
+        read(saved(tmp_path, json.dumps(line), "a.geojson"))
+    timed = line | {"properties": {"coordinateProperties": {"times": [1584698400, 1584698460]}}}
+    result = read(saved(tmp_path, json.dumps({"features": [timed, line]}), "a.geojson"))
+    assert result.fixes == [
+        ("a/1", "2020-03-20 10:00:00", 1, 2, None),
+        ("a/1", "2020-03-20 10:01:00", 3, 4, None),
+    ]
+    assert result.rejected == [("a.geojson", 3, "not a point")]
+
+
+def test_a_sheet_with_a_stray_cell_far_away_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "time")
+        sheet.write("ZZ100000", "x")
+    with pytest.raises(InputError, match="limit"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_columns_of_any_type_are_kept():
+    typed = FRAME.with_columns(
+        pl.col("id").cast(pl.Categorical),
+        flag=True,
+        nothing=None,
+        exact=pl.lit(1.5).cast(pl.Decimal(4, 2)),
+        many=pl.lit([1, 2]),
+        raw=b"\0",
+        wait=timedelta(seconds=5),
+        serial=2**60 + 1,
+    )
+    kept = {
+        "flag": "true",
+        "exact": 1.5,
+        "many": "[1,2]",
+        "raw": "0x00",
+        "wait": "PT5S",
+        "serial": str(2**60 + 1),
+    }
+    assert read(typed).cells[1] == kept
 
 
 def test_a_zip_that_unpacks_to_far_more_than_tracks_would_is_refused(tmp_path):
@@ -193,6 +238,7 @@ SEEDS = {
     "u/labels.txt": MODES,
     "u/a.csv": FRAME.write_csv(),
 }
+SEEDS["u/a.geojson"] = geo_frame(4326).astype({"time": str}).to_json()
 SEEDS["u/a.gpx"] = gpx(("a", [(0, 1), (1, 2)]))
 
 

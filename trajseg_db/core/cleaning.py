@@ -59,8 +59,8 @@ def default_max_speed(time: Ints, speeds: Floats, bounds: Ints) -> Floats:
 def find_spikes(time: Ints, lon: Floats, lat: Floats, track: Ints, speeds: Floats, limit: Floats) -> Bools:
     """Flag short runs that are reached and left too fast, between two fixes that agree with each other.
 
-    `limit` is in m/s for each fix. A track's first or last fix is flagged when its only step is too fast
-    and the two steps beside that one are not.
+    `limit` is in m/s for each fix. A track's first or last fix is flagged when its only step is too fast,
+    also for a car, and the two steps beside that one are not.
     """
     same_track = track[1:] == track[:-1]
     too_fast = same_track & (speeds > limit[1:])
@@ -87,6 +87,8 @@ def find_spikes(time: Ints, lon: Floats, lat: Floats, track: Ints, speeds: Float
         agree &= (beside <= limit[before]) | (SPIKE_DETOUR * beside < speeds[before])
         for offset in range(1, length + 1):
             is_spike[before[agree] + offset] = True
+    # At an end there is no way back to go by, and the object may just have driven off.
+    jumps = jumps[speeds[jumps] > FLOOR_SPEEDS_MPS[-1]]
     is_spike[jumps[~has_step[jumps - 1] & is_calm[jumps + 1] & is_calm[jumps + 2]]] = True
     is_spike[jumps[~has_step[jumps + 1] & is_calm[jumps - 1] & is_calm[jumps - 2]] + 1] = True
     return is_spike

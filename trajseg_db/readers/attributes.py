@@ -90,7 +90,7 @@ class Attributes:
                 name = f"reported_{name.casefold()}"
                 name += "_" * (name in map(str.casefold, cells.columns))
             attribute = self._by_name.setdefault(name.casefold(), Attribute(name))
-            text = as_text(column)
+            text = as_text(column, export.keeps_na)
             if not text.count():
                 continue
             is_code = names.is_bookkeeping(name) or names.mentions(name, names.CODES)

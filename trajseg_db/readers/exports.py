@@ -16,6 +16,7 @@ class Export:
     time_format: str | None = None
     missing: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # "not available" codes
     invalid: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # values that mark a fix as bad
+    keeps_na: bool = False  # where NA is the North Atlantic
 
 
 _AIS_MISSING = {
@@ -58,7 +59,7 @@ EXPORTS = (
         time_format="day-first",
         missing=_AIS_MISSING,
     ),
-    Export("IBTrACS", "sid isotime", {"id": "sid", "time": "isotime"}),
+    Export("IBTrACS", "sid isotime", {"id": "sid", "time": "isotime"}, keeps_na=True),
     Export("", "mmsi", {}, missing=_AIS_MISSING),
     Export("", "", {}),
 )

@@ -10,7 +10,7 @@ import polars as pl
 from trajseg_db.readers import names
 from trajseg_db.readers.layout import Header, Layout, find_layout, refuse_if_mixed
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.pipeline import one_ahead
+from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.positions import PositionReader
 from trajseg_db.readers.table import FAULT, ROW, Table
 from trajseg_db.readers.times import TimeReader, joined, zone_in_name
@@ -48,7 +48,7 @@ def without_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
 
 def filled_chunks(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
     """The first chunk with a row in it, else an empty one, and the chunks after that."""
-    chunks = one_ahead(map(without_blank_rows, table.chunks()))
+    chunks = map(without_blank_rows, table.chunks())
     first = next(chunks)
     while first.is_empty() and (following := next(chunks, None)) is not None:
         first = following
@@ -87,9 +87,7 @@ class FixReader:
         )
 
     def batches(self) -> Iterator[Batch]:
-        for chunk in chain([self._sample], self._rest):
-            if not chunk.is_empty():
-                yield self._batch(chunk)
+        return map_aside(self._batch, (chunk for chunk in chain([self._sample], self._rest) if chunk.height))
 
     def _time_cells(self, chunk: pl.DataFrame) -> pl.Series:
         return joined([chunk[column] for column in self.layout.time])
@@ -97,9 +95,10 @@ class FixReader:
     def _batch(self, chunk: pl.DataFrame) -> Batch:
         layout = self.layout
         nothing = pl.repeat(None, chunk.height, dtype=pl.String, eager=True)
+        # In formats with no header, a later chunk may lack a column of the first.
+        chunk = chunk.with_columns(nothing.alias(c) for c in self._header.columns if c not in chunk.columns)
         subject, label = (
-            as_text(chunk[column]) if column in chunk.columns else nothing
-            for column in (layout.subject, layout.label)
+            as_text(chunk[column]) if column else nothing for column in (layout.subject, layout.label)
         )
         track = as_text(chunk[layout.id]) if layout.id else nothing.fill_null(self._table.stem)
         if self.has_local_ids and layout.id:

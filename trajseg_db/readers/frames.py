@@ -1,6 +1,8 @@
 """Sources whose cells have types: workbooks, Parquet files and data frames."""
 
 import json
+import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,8 @@ from trajseg_db.readers.table import (
     with_plain_names,
 )
 
+MOST_SHEET_CELLS = 20_000_000
+
 
 def choose_layer(kind: str, every: Sequence[str], likely: Sequence[str], wanted: str | None) -> str:
     """The sheet or layer that the user named, or else the only likely one."""
@@ -34,27 +38,51 @@ def choose_layer(kind: str, every: Sequence[str], likely: Sequence[str], wanted:
 def read_workbook(path: Path, file: str, options: ReadOptions) -> Table:
     import fastexcel
 
-    def cells(sheet: str, rows: int | None = None) -> pl.DataFrame:
-        loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
-        return pl.DataFrame(loaded)
-
+    _refuse_if_vast(path)
     try:
         book = fastexcel.read_excel(path)
-        scores = {
-            sheet: [header_score(row, options) for row in cells(sheet, HEADER_WITHIN_ROWS).iter_rows()]
-            for sheet in book.sheet_names
+        wanted = (
+            [choose_layer("sheet", book.sheet_names, [], options.layer)]
+            if options.layer
+            else book.sheet_names
+        )
+        sheets = {
+            sheet: pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string"))
+            for sheet in wanted
         }
-        filled = [sheet for sheet in scores if scores[sheet]]
-        likely = [sheet for sheet in filled if max(scores[sheet])[0]] or filled
-        sheet = choose_layer("sheet", book.sheet_names, likely, options.layer)
-        frame = cells(sheet)
     except fastexcel.FastExcelError as error:
         raise InputError(f"it is not a whole workbook ({str(error).splitlines()[0]}).") from None
+    scores = {
+        sheet: [header_score(row, options) for row in cells.head(HEADER_WITHIN_ROWS).iter_rows()]
+        for sheet, cells in sheets.items()
+    }
+    filled = [sheet for sheet in scores if scores[sheet]]
+    sheet = choose_layer(
+        "sheet", wanted, [sheet for sheet in filled if max(scores[sheet])[0]] or filled, None
+    )
+    frame = sheets[sheet]
     if not scores[sheet]:
         raise InputError("it is empty.")
     header = scores[sheet].index(max(scores[sheet]))
     frame.columns = column_names(frame.row(header))
     return Table(file, lambda: in_chunks(numbered(frame.slice(header + 1), header + 2)))
+
+
+def _refuse_if_vast(path: Path) -> None:
+    """A sheet is read whole, as the rectangle around its cells, which one stray cell can make huge."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            with archive.open(member) as stream:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', stream.read(4096))
+            width = sum(26**i * (letter - 64) for i, letter in enumerate(corner[1][::-1])) if corner else 0
+            if member.file_size > 50 * MOST_SHEET_CELLS or (
+                corner and width * int(corner[2]) > MOST_SHEET_CELLS
+            ):
+                raise InputError(
+                    f"a sheet spans more than {MOST_SHEET_CELLS:,} cells, the limit. Save it as CSV."
+                )
 
 
 def read_parquet(path: Path, file: str, options: ReadOptions) -> Table:

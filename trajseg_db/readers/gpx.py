@@ -4,39 +4,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-import polars as pl
-
 from trajseg_db.errors import InputError
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import Table, numbered, open_bytes, with_plain_names
+from trajseg_db.readers.table import Record, Table, from_records, open_bytes
 
-POINTS_PER_CHUNK = 100_000
 _ROLES = {"id": "trk", "time": "time", "lon": "lon", "lat": "lat"}
 
 
 def read_gpx(path: Path, file: str, options: ReadOptions) -> Table:
-    def chunks() -> Iterator[pl.DataFrame]:
-        rows, first_row = [], 1
-        for point in _points(path):
-            rows.append(point)
-            if len(rows) == POINTS_PER_CHUNK:
-                yield _frame(rows, first_row)
-                rows, first_row = [], first_row + len(rows)
-        yield _frame(rows, first_row)
-
-    return Table(file, chunks, _ROLES, "EPSG:4326", has_local_ids=True)
-
-
-def _frame(rows: list[dict[str, str | None]], first_row: int) -> pl.DataFrame:
-    schema = dict.fromkeys([*_ROLES.values(), *sorted({name for row in rows for name in row})], pl.String)
-    return numbered(with_plain_names(pl.DataFrame(rows, schema=schema)), first_row)
+    return Table(
+        file, lambda: from_records(_points(path), _ROLES.values()), _ROLES, "EPSG:4326", has_local_ids=True
+    )
 
 
 def _tag(element: ElementTree.Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _points(path: Path) -> Iterator[dict[str, str | None]]:
+def _points(path: Path) -> Iterator[Record]:
     """Each trkpt with its track's name and every value under it, extensions included."""
     parents: list[ElementTree.Element] = []
     taken: set[str] = set()
@@ -51,7 +36,7 @@ def _points(path: Path) -> Iterator[dict[str, str | None]]:
             parents.pop()
             if len(parents) == 3 and _tag(element) == "trkpt":
                 if track is None:
-                    track = (parents[1].findtext("{*}name") or "").strip() or "track"
+                    track = " ".join(parents[1].findtext("{*}name", "").split()) or "track"
                     track += f" ({len(taken) + 1})" if track in taken else ""
                     taken.add(track)
                 leaves = {_tag(leaf): leaf.text for leaf in element.iter() if len(leaf) == 0 and leaf.text}

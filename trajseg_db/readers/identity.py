@@ -69,8 +69,20 @@ def _overlapping(load: Load, probes: pl.DataFrame, files: list[int]) -> dict[int
         (pl.col(axis) - pl.col(f"{axis}_right")).abs() <= SAME_PLACE_DEGREES for axis in ("lon", "lat")
     )
     pair = ("track", "track_right")
+    # Tracks with one schedule all meet in time, so pairs are first narrowed to those that meet in space too.
+    spot = ("time", pl.col("lon", "lat").round(4))
+    met = pl.concat(
+        probes.select("track", *spot)
+        .join(fixes.select("track", *spot), on=("time", "lon", "lat"))
+        .select(pair)
+        .unique()
+        for fixes in load.positions()
+    )
+    probes = probes.join(met.unique().filter(pl.col("track") != pl.col("track_right")), on="track")
     votes = pl.concat(
-        probes.join(fixes, on="time").group_by(pair).agg(agrees=agrees.sum(), met=pl.len())
+        probes.join(fixes, left_on=("track_right", "time"), right_on=("track", "time"))
+        .group_by(pair)
+        .agg(agrees=agrees.sum(), met=pl.len())
         for fixes in load.positions()
     )
     same = votes.group_by(pair).sum().filter(2 * pl.col("agrees") > pl.col("met")).sort(pair)

@@ -11,7 +11,7 @@ LONGEST_LABEL = 200
 
 
 def label_key(label: str) -> str:
-    return "".join(unicodedata.normalize("NFC", label).lower().split())
+    return "".join(unicodedata.normalize("NFKC", label).lower().split())
 
 
 def spellings(counts: Mapping[str, int]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Which column is what. A choice between two plausible columns is left to the user."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -105,6 +106,8 @@ class Header:
 
     def lacks(self, *roles: str) -> InputError:
         nouns = " or the ".join(_NOUNS.get(role, role) for role in roles)
+        if any(re.fullmatch(r"-?\d+[.,]\d+", column) for column in self.columns):
+            return InputError("it seems to have no header. Add a first row that names the columns.")
         flags = " ".join(f"--{role} COLUMN" for role in roles)
         return InputError(
             f"no column is named like the {nouns}. Pass {flags}. The columns are: {listed(self.columns)}."

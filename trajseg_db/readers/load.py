@@ -17,7 +17,6 @@ from trajseg_db.readers.duplicates import without_duplicates
 from trajseg_db.readers.fixes import FixReader, Reading
 from trajseg_db.readers.labels import spellings
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.pipeline import one_ahead
 from trajseg_db.readers.sources import Source, blaming, open_tables
 from trajseg_db.readers.spool import Spool
 from trajseg_db.readers.table import Table
@@ -64,7 +63,7 @@ class Load:
         file = len(self.files)
         self.files.append(table.file)
         reader = FixReader(table, self.options)
-        for batch in one_ahead(reader.batches()):
+        for batch in reader.batches():
             self.n_rows += batch.fixes.height + batch.rejected.height
             self._add_rejected(batch.rejected.with_columns(file=pl.lit(table.file)))
             if batch.fixes.is_empty():

@@ -17,7 +17,7 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 
 from trajseg_db.errors import InputError
-from trajseg_db.readers import delimited, frames, geolife, gpx, hurdat
+from trajseg_db.readers import delimited, frames, geojson, geolife, gpx, hurdat
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.table import Table
 
@@ -40,7 +40,8 @@ _READERS: dict[str, Callable[[Path, str, ReadOptions], Table]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), _read_text),
     **dict.fromkeys((".parquet", ".geoparquet", ".pq"), frames.read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), frames.read_workbook),
-    **dict.fromkeys((".geojson", ".json", ".gpkg", ".shp"), _read_layer),
+    **dict.fromkeys((".geojson", ".json"), geojson.read_geojson),
+    **dict.fromkeys((".gpkg", ".shp"), _read_layer),
     ".gpx": gpx.read_gpx,
     ".plt": geolife.read_geolife,
 }

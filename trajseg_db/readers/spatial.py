@@ -1,4 +1,4 @@
-"""GeoJSON, GeoPackage and shapefiles through GDAL, and the geometry column of any table."""
+"""GeoPackages and shapefiles through GDAL, and the geometry column of any table."""
 
 import warnings
 from collections.abc import Iterator
@@ -13,13 +13,12 @@ import shapely
 from trajseg_db.errors import InputError
 from trajseg_db.readers.frames import choose_layer
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import FAULT, Table, column_names, numbered, open_bytes
+from trajseg_db.readers.table import CELLS_PER_CHUNK, FAULT, GEOMETRY, Table, column_names, numbered
 
-FEATURES_PER_CHUNK = 250_000
-_GEOMETRY = " geometry"
-_X, _Y, _Z = "geometry x", "geometry y", "geometry height"
+_SHAPES = " shapes"
+_X, _Y, _Z = GEOMETRY
 # GDAL goes by content, and some of its formats point to other files or to URLs.
-_SIGNATURES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a"}
+_SIGNATURES = (b"SQLite format 3", b"\0\0\x27\x0a")
 
 
 def with_geometry(table: Table, column: str, crs: str | None) -> Table:
@@ -55,46 +54,39 @@ def _coordinates(cells: pl.Series) -> pl.DataFrame:
 def read_layer(path: Path, file: str, options: ReadOptions) -> Table:
     import pyogrio
 
-    signature = _SIGNATURES.get(path.suffix.lower())
-    with open_bytes(path) as stream:
-        if signature and not stream.read(len(signature)) == signature:
+    with path.open("rb") as stream:
+        if not stream.read(16).startswith(_SIGNATURES):
             raise InputError(f"it is not a {path.suffix} file, whatever its name says.")
-        source = path.resolve() if signature else _as_geojson(stream.read())
+    source = path.resolve()
     layers = _call(pyogrio.list_layers, source)
     points = [name for name, shape in layers if shape and "Point" in shape]
     layer = choose_layer("layer", list(layers[:, 0]), points, options.layer if len(layers) > 1 else None)
     info = _call(pyogrio.read_info, source, layer=layer)
-    size = FEATURES_PER_CHUNK if signature else max(info["features"], 1)  # GeoJSON cannot skip ahead
-    settings = {} if signature else {"DATE_AS_STRING": "YES"}
-    if info["driver"] == "ESRI Shapefile":
-        settings = {"encoding": options.encoding} if options.encoding else {}
+    is_shapefile = info["driver"] == "ESRI Shapefile"
+    if is_shapefile:
         _refuse_if_incomplete(path, info)
 
     def chunks() -> Iterator[pl.DataFrame]:
+        size = CELLS_PER_CHUNK // (len(info["fields"]) + 4)
         for start in range(0, max(info["features"], 1), size):
             meta, _, shapes, fields = _call(
                 pyogrio.raw.read,
                 source,
                 layer=layer,
+                encoding=options.encoding if is_shapefile else None,
                 skip_features=start,
                 max_features=size,
                 datetime_as_string=True,
-                **settings,
             )
             frame = pl.DataFrame(dict(zip(column_names(meta["fields"]), map(_series, fields), strict=True)))
             if shapes is not None:
-                frame = frame.hstack([pl.Series(_GEOMETRY, shapes.tolist(), pl.Binary)])
+                frame = frame.hstack([pl.Series(_SHAPES, shapes.tolist(), pl.Binary)])
+            if frame.height < min(size, info["features"] - start):
+                raise InputError("it has fewer features than it announces, so it is truncated.")
             yield numbered(frame, start + 1)
 
     table = Table(file, chunks)
-    return with_geometry(table, _GEOMETRY, info["crs"]) if info["geometry_type"] else table
-
-
-def _as_geojson(content: bytes) -> bytes:
-    content = content.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if not content.startswith(b"{") or b'"Feature' not in content:
-        raise InputError("it is not GeoJSON with features.")
-    return content
+    return with_geometry(table, _SHAPES, info["crs"]) if info["geometry_type"] else table
 
 
 def _refuse_if_incomplete(path: Path, info: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BufferedIOBase
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +18,11 @@ from trajseg_db.readers.options import ReadOptions
 ROW = " row"  # as a spreadsheet or the format numbers it, from 1
 FAULT = " fault"  # why the reader could not make sense of the row
 
+GEOMETRY = ("geometry x", "geometry y", "geometry height")
+
+Record = dict[str, str | None]
+
+RECORDS_PER_CHUNK = 100_000
 HEADER_WITHIN_ROWS = 200
 MOST_COLUMNS = 1000
 CELLS_PER_CHUNK = 2_000_000
@@ -76,3 +82,16 @@ def column_names(header: Iterable[str | None]) -> list[str]:
 
 def with_plain_names(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(column_names(frame.columns), frame.get_columns(), strict=True)))
+
+
+def from_records(records: Iterable[Record], required: Iterable[str]) -> Iterator[pl.DataFrame]:
+    """Chunks with the required columns and whichever others their records have."""
+    rest, first_row = iter(records), 1
+    while (rows := list(islice(rest, RECORDS_PER_CHUNK))) or first_row == 1:
+        keys = [key for key in dict.fromkeys(chain(required, *rows)) if key != FAULT]
+        columns = dict(zip([*column_names(keys), FAULT], [*keys, FAULT], strict=True))
+        cells = {
+            name: pl.Series([row.get(key) for row in rows], dtype=pl.String) for name, key in columns.items()
+        }
+        yield numbered(pl.DataFrame(cells), first_row)
+        first_row += max(len(rows), 1)

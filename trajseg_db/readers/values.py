@@ -22,20 +22,20 @@ def per_distinct(values: pl.Series, convert: Callable[[pl.Series], pl.Series]) -
     return values.replace_strict(distinct, converted, default=None, return_dtype=converted.dtype)
 
 
-def as_text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series, keeps_na: bool = False) -> pl.Series:
     """Stripped text, null where a cell is blank or says NA. Whole floats lose their ".0", as ids should."""
     if cells.dtype.is_nested():
         text = cells.to_frame("value").select(pl.struct("value").struct.json_encode()).to_series()
         text = text.str.strip_prefix('{"value":').str.strip_suffix("}")
     elif cells.dtype == pl.Binary:
-        text = cells.bin.encode("hex")
+        text = "0x" + cells.bin.encode("hex")
     elif cells.dtype == pl.Duration:
         text = cells.dt.to_string("iso")
     elif cells.dtype.is_float():
         text = cells.cast(pl.String).str.strip_suffix(".0")
     else:
         text = cells.cast(pl.String).str.strip_chars()
-    is_blank = text.is_in(_BLANKS)
+    is_blank = text == "" if keeps_na else text.is_in(_BLANKS)
     return (text.set(is_blank, None) if is_blank.any() else text).alias(cells.name)
 
 

@@ -1,16 +1,28 @@
 -- Adding points. Callers hold the dataset's lock.
 
 -- The ids of these trajectories, in the same order, adding those that are new. A NULL subject is the
--- trajectory itself.
+-- trajectory itself, until one is given.
 CREATE OR REPLACE FUNCTION trajseg_data.put_trajectories(dataset_id integer, names text[], subjects text[])
 RETURNS integer[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
+DECLARE
+    adopted_ids integer[];
 BEGIN
     INSERT INTO trajectories (dataset_id, name, subject)
     SELECT dataset_id, given.name, coalesce(given.subject, given.name)
     FROM unnest(names, subjects) WITH ORDINALITY AS given (name, subject, position)
     WHERE (SELECT t.id FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = given.name) IS NULL
     ORDER BY given.position;
+    WITH adopted AS (
+        UPDATE trajectories t SET subject = given.subject FROM unnest(names, subjects) AS given (name, subject)
+        WHERE t.dataset_id = dataset_id AND t.name = given.name AND t.subject = t.name AND given.subject <> t.name
+        RETURNING t.id
+    ) SELECT array_agg(a.id) INTO adopted_ids FROM adopted a;
+    IF adopted_ids IS NOT NULL THEN
+        PERFORM note_changed_points(
+            dataset_id, array_agg(id), array_agg(earliest()), array_agg(latest()), array_agg(0::bigint))
+        FROM unnest(adopted_ids) AS id;
+    END IF;
     RETURN ARRAY(
         SELECT (SELECT t.id FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = given.name)
         FROM unnest(names) AS given (name));

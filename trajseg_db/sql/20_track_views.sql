@@ -22,9 +22,9 @@ COMMENT ON VIEW trajseg.trajectories IS 'One row a trajectory, with the gap limi
 
 CREATE OR REPLACE VIEW trajseg.points AS
 SELECT p.id, d.name AS dataset, t.subject, t.name AS trajectory, p.time, p.is_invalid OR p.is_spike AS is_outlier,
-    CASE WHEN p.measurements IS NULL THEN p.texts ELSE coalesce(p.texts, '{}') || (
+    CASE WHEN p.measurements IS NULL THEN p.texts ELSE (
         SELECT coalesce(jsonb_object_agg(c.name, nullif(p.measurements[c.slot], 'NaN')), '{}')
-        FROM dataset_columns c WHERE c.dataset_id = p.dataset_id) END AS attributes,
+        FROM dataset_columns c WHERE c.dataset_id = p.dataset_id) || coalesce(p.texts, '{}') END AS attributes,
     p.geom
 FROM points p
 JOIN datasets d ON d.id = p.dataset_id
