@@ -16,15 +16,26 @@ WHERE NOT s.is_internal;
 COMMENT ON VIEW trajseg.segmentations IS 'The named results of each dataset, each with its model.';
 
 
+-- Here and in labelled_points, a correction shows from the moment it is saved: it is looked up where the segments
+-- are out of date. DISTINCT ON lets the planner drop a lookup whose columns are not asked for.
 CREATE OR REPLACE VIEW trajseg.all_segments AS
-SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.subject, t.name AS trajectory, s.label,
+SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.subject, t.name AS trajectory,
+    coalesce(e.label, s.label) AS label,
     s.started_at, s.ended_at, s.span_until - s.span_from AS duration, s.n_points, s.length_m,
     s.length_m / nullif(date_part('epoch', s.span_until - s.span_from), 0) AS mean_speed_mps,
-    s.confidence, CASE WHEN s.is_example THEN 'example' ELSE 'model' END AS source, s.geom
+    CASE WHEN e.label IS NULL THEN s.confidence ELSE 1 END AS confidence,
+    CASE WHEN s.is_example OR e.label IS NOT NULL THEN 'example' ELSE 'model' END AS source, s.geom
 FROM segments s
 JOIN segmentations n ON n.id = s.segmentation_id AND NOT n.is_internal
 JOIN datasets d ON d.id = n.dataset_id
-JOIN trajectories t ON t.id = s.trajectory_id AND t.dataset_id = d.id;
+JOIN trajectories t ON t.id = s.trajectory_id AND t.dataset_id = d.id
+LEFT JOIN LATERAL (
+    SELECT DISTINCT ON (e.trajectory_id) e.trajectory_id, e.label, e.ended_at, e.origin FROM examples e
+    WHERE e.trajectory_id = s.trajectory_id AND e.started_at <= s.started_at AND s.n_points > 0 AND (
+        SELECT s.ended_at >= r.changed_from AND s.started_at <= r.changed_until FROM stale_ranges r
+        WHERE r.segmentation_id = s.segmentation_id AND r.trajectory_id = s.trajectory_id)
+    ORDER BY e.trajectory_id, e.started_at DESC LIMIT 1
+) e ON e.trajectory_id = s.trajectory_id AND e.ended_at >= s.ended_at AND e.origin = 'correction';
 COMMENT ON VIEW trajseg.all_segments IS 'The segments of every segmentation. Filter on one before adding up.';
 
 
@@ -34,24 +45,70 @@ SELECT id, dataset, subject, trajectory, label, started_at, ended_at, duration, 
 FROM trajseg.all_segments WHERE is_current;
 COMMENT ON VIEW trajseg.segments IS
     'The segments of each dataset''s current segmentation. started_at and ended_at are the first and last fix; '
-    'duration, length_m and geom also hold the step to a neighbour, so that they add up to the trajectory.';
+    'duration, length_m and geom also hold the step to a neighbour, so that they add up to the trajectory. '
+    'Setting label makes an example.';
 
 
+-- Naming p.id in the lookups keeps the planner from caching them: no two fixes would share an entry.
 CREATE OR REPLACE VIEW trajseg.labelled_points AS
 SELECT p.id, d.name AS dataset, t.subject, t.name AS trajectory, p.time, p.is_invalid OR p.is_spike AS is_outlier,
-    s.id AS segment_id, s.label, CASE WHEN s.is_example THEN 'example' WHEN s.id > 0 THEN 'model' END AS source,
-    p.geom
+    s.id AS segment_id, coalesce(e.label, s.label) AS label,
+    CASE WHEN s.is_example OR e.label IS NOT NULL THEN 'example' WHEN s.id > 0 THEN 'model' END AS source, p.geom
 FROM points p
 JOIN datasets d ON d.id = p.dataset_id
 JOIN trajectories t ON t.id = p.trajectory_id AND t.dataset_id = d.id
 LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
 LEFT JOIN LATERAL (
-    SELECT s.id, s.label, s.is_example, s.ended_at FROM segments s
-    WHERE s.segmentation_id = n.id AND s.trajectory_id = p.trajectory_id AND s.started_at <= p.time
+    SELECT DISTINCT ON (s.trajectory_id) s.trajectory_id, s.id, s.label, s.is_example, s.ended_at FROM segments s
+    WHERE p.id > 0 AND s.segmentation_id = n.id AND s.trajectory_id = p.trajectory_id AND s.started_at <= p.time
         AND s.n_points > 0
-    ORDER BY s.started_at DESC LIMIT 1) s ON p.time <= s.ended_at;
+    ORDER BY s.trajectory_id, s.started_at DESC LIMIT 1
+) s ON s.trajectory_id = p.trajectory_id AND p.time <= s.ended_at
+LEFT JOIN LATERAL (
+    SELECT DISTINCT ON (e.trajectory_id) e.trajectory_id, e.label, e.ended_at, e.origin FROM examples e
+    WHERE p.id > 0 AND e.trajectory_id = p.trajectory_id AND e.started_at <= p.time AND (n.id IS NULL OR (
+        SELECT p.time BETWEEN r.changed_from AND r.changed_until FROM stale_ranges r
+        WHERE r.segmentation_id = n.id AND r.trajectory_id = p.trajectory_id))
+    ORDER BY e.trajectory_id, e.started_at DESC LIMIT 1
+) e ON e.trajectory_id = p.trajectory_id AND p.time <= e.ended_at AND (e.origin = 'correction' OR s.id IS NULL);
 COMMENT ON VIEW trajseg.labelled_points IS
-    'Each fix with its segment in the current segmentation; NULL there until it has been segmented.';
+    'Each fix with its segment in the current segmentation. Until it is segmented, only an example gives it a label. '
+    'Setting label makes an example.';
+
+
+-- A dataset's labelled_points in order of trajectory and time, with what their source held. Several times quicker
+-- than the view, since where segments are up to date it goes from each segment to its fixes.
+CREATE OR REPLACE FUNCTION trajseg_data.labelled_points_in_order(dataset_id integer)
+RETURNS TABLE (
+    id bigint, dataset text, subject text, trajectory text, "time" timestamptz, is_outlier boolean, segment_id bigint,
+    label text, source text, geom geometry, measurements float8[], texts jsonb
+) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT p.id, t.dataset, t.subject, t.name, p.time, p.is_invalid OR p.is_spike, span.segment_id, span.label,
+        span.source, p.geom, p.measurements, p.texts
+    FROM (
+        SELECT t.id, d.name AS dataset, t.subject, t.name, n.id AS segmentation_id,
+            n.id IS NOT NULL AND NOT EXISTS (
+                SELECT FROM stale_ranges r WHERE r.segmentation_id = n.id AND r.trajectory_id = t.id) AS is_fresh
+        FROM trajectories t
+        JOIN datasets d ON d.id = t.dataset_id
+        LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
+        WHERE d.id = labelled_points_in_order.dataset_id ORDER BY t.name OFFSET 0) t
+    CROSS JOIN LATERAL (
+        (SELECT s.started_at, s.ended_at, s.id, s.label, CASE WHEN s.is_example THEN 'example' ELSE 'model' END
+         FROM segments s
+         WHERE t.is_fresh AND s.segmentation_id = t.segmentation_id AND s.trajectory_id = t.id AND s.n_points > 0
+         ORDER BY s.started_at)
+        UNION ALL
+        (SELECT v.time, v.time, v.segment_id, v.label, v.source FROM trajseg.labelled_points v
+         WHERE NOT t.is_fresh AND v.dataset = t.dataset AND v.trajectory = t.name ORDER BY v.time)
+    ) span (first, last, segment_id, label, source)
+    CROSS JOIN LATERAL (
+        SELECT * FROM points p
+        WHERE p.dataset_id = labelled_points_in_order.dataset_id AND p.trajectory_id = t.id
+            AND p.time BETWEEN span.first AND span.last
+        ORDER BY p.time) p;
+END;
 
 
 CREATE OR REPLACE VIEW trajseg.gaps AS

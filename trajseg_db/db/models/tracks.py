@@ -124,3 +124,17 @@ class Example(Base):
     # A file's label column never overwrites the others. A correction is an edit of a result.
     origin: Mapped[str]
     created_at: Mapped[Now]
+
+
+class LabelEdit(Base):
+    """An edit of a view, on its way to becoming an example. No row outlives the transaction that wrote it."""
+
+    __tablename__ = "label_edits"
+
+    id: Mapped[BigId]
+    kind: Mapped[str]  # edits of one kind are applied together
+    trajectory_id: Mapped[int]
+    started_at: Mapped[datetime]
+    ended_at: Mapped[datetime]
+    label: Mapped[str | None]
+    example_id: Mapped[int | None] = mapped_column(BigInteger)  # the id that the user was shown

@@ -32,6 +32,18 @@ def upgrade() -> None:
         schema=SCHEMA,
     )
     op.create_table(
+        "label_edits",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("trajectory_id", sa.Integer(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("example_id", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        schema=SCHEMA,
+    )
+    op.create_table(
         "place_points",
         sa.Column("trajectory_id", sa.Integer(), nullable=False),
         sa.Column("scope", sa.Integer(), nullable=False),
