@@ -128,8 +128,8 @@ def test_points_labelled_before_any_segmentation_teach_the_first(db):
     add_simulated(db, "d", boats)
     truth = [LABELS[label] for label in boats.label]
     db.rows(
-        """UPDATE trajseg.labelled_points p SET label = (%(labels)s::text[])[1 + extract(epoch FROM time - %(start)s) / 60]
-        WHERE trajectory = '0'""",
+        """UPDATE trajseg.labelled_points
+        SET label = (%(labels)s::text[])[1 + extract(epoch FROM time - %(start)s) / 60] WHERE trajectory = '0'""",
         labels=truth[:1500],
         start=START,
     )
@@ -191,9 +191,7 @@ def test_examples_can_be_inserted_shifted_and_deleted_under_the_same_ids(db, lin
         start=START,
     )
     assert db.rows("SELECT * FROM trajseg.examples ORDER BY id") == made
-    db.rows(
-        "UPDATE trajseg.examples SET started_at = started_at + interval '2 min', ended_at = ended_at + interval '2 min'"
-    )
+    db.rows("UPDATE trajseg.examples SET started_at = started_at + '2 min', ended_at = ended_at + '2 min'")
     assert examples(db) == [(2, 6, "l0"), (7, 11, "l1"), (12, 16, "l2")]
     refresh(db, "d")
     db.rows("DELETE FROM trajseg.examples WHERE id = %(id)s", id=made[1]["id"])

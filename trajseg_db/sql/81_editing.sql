@@ -102,11 +102,8 @@ CREATE OR REPLACE TRIGGER apply AFTER INSERT OR UPDATE OR DELETE ON trajseg.exam
 EXECUTE FUNCTION apply_label_edits();
 
 -- QGIS saves a selection as one UPDATE a point, all in one transaction, so its edits wait for the commit.
-CREATE OR REPLACE FUNCTION trajseg_data.is_qgis() RETURNS boolean
-LANGUAGE sql STABLE PARALLEL SAFE RETURN current_setting('application_name') LIKE 'QGIS%';
-
 CREATE OR REPLACE TRIGGER apply AFTER UPDATE ON trajseg.labelled_points
-FOR EACH STATEMENT WHEN (NOT is_qgis()) EXECUTE FUNCTION apply_label_edits();
+FOR EACH STATEMENT WHEN (current_setting('application_name') NOT LIKE 'QGIS%') EXECUTE FUNCTION apply_label_edits();
 DROP TRIGGER IF EXISTS apply ON label_edits;  -- OR REPLACE does not take constraint triggers
 CREATE CONSTRAINT TRIGGER apply AFTER INSERT ON label_edits INITIALLY DEFERRED
-FOR EACH ROW WHEN (is_qgis()) EXECUTE FUNCTION apply_label_edits();
+FOR EACH ROW WHEN (current_setting('application_name') LIKE 'QGIS%') EXECUTE FUNCTION apply_label_edits();
