@@ -1,0 +1,27 @@
+"""One HTML file with a map, timelines to label on, and totals. It works offline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from trajseg_db.db.session import Session
+from trajseg_db.outputs.report import contents, page
+from trajseg_db.outputs.report.sampling import read_sample
+
+MOST_BYTES = 14_500_000
+
+
+def write_report(
+    session: Session, dataset: str, path: Path | str | None = None, trajectories: Sequence[str] = ()
+) -> Path:
+    """Write the report, by default to DATASET-report.html, and return its path. It only reads the database.
+
+    With `trajectories`, the map and timelines hold only the trajectories or subjects of those names.
+    """
+    target = page.target(dataset, path)
+    chosen = contents.choose_trajectories(session, dataset, trajectories)
+    facts = contents.read_facts(session, dataset, chosen)
+    sample = read_sample(session, chosen)
+    while len(html := page.render(facts | {"fixes": sample.packed()})) > MOST_BYTES and sample.can_be_thinned:
+        sample = sample.thinned(2)
+    page.save(html, target)
+    return target
