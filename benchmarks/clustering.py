@@ -30,10 +30,10 @@ Connection = psycopg.Connection[Any]
 
 
 def simulate(shape: str, n: int) -> np.ndarray:
-    """Metres east and north: stays of 20,000 points each, or an even scatter with 10 neighbours a point."""
+    """Metres east and north: 50 stays of 15 m deviation, or an even scatter with 10 neighbours a point."""
     rng = np.random.default_rng(0)
     if shape == "dense":
-        stays = rng.uniform(0, 30_000, (max(n // 20_000, 1), 2))
+        stays = rng.uniform(0, 30_000, (50, 2))
         return stays[rng.integers(len(stays), size=n)] + rng.normal(0, 15, (n, 2))
     return rng.uniform(0, EPS_M * np.sqrt(n * np.pi / 10), (n, 2))
 

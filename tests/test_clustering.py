@@ -52,7 +52,8 @@ def test_cores_their_partition_and_noise_equal_scikit_learn(sql, seed):
 
 
 @pytest.mark.parametrize(
-    ("name", "step", "eps_m", "min_points"), [("seals", 40, 1500, 5), ("pots", 1, 50, 10), ("terns", 80, 60, 4)]
+    ("name", "step", "eps_m", "min_points"),
+    [("seals", 40, 1500, 5), ("pots", 1, 50, 10), ("terns", 80, 60, 4)],
 )
 def test_real_tracks_cluster_as_in_scikit_learn(sql, name, step, eps_m, min_points):
     fixes, _ = labelled_set(name)

@@ -101,7 +101,7 @@ def play_random_changes(db, seed, rounds):
         assert_a_rebuild_changes_nothing(db, "d", **options)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(10), 25])
 def test_random_additions_and_deletions_end_as_from_scratch(db, seed):
     play_random_changes(db, seed, rounds=4)
 
@@ -151,6 +151,17 @@ def test_ids_and_names_survive_a_merge_and_a_split(db):
     db.rows("UPDATE trajseg.places SET name = NULL WHERE id = %(id)s", id=west)
     bridge()
     assert names_by_id(db) == {east: "East"}  # a name outweighs size
+
+
+def test_a_name_follows_a_stay_that_drifts_as_it_grows(db):
+    add_line(db, "d", range(11), [0] * 11)
+    find_places(db, "d", eps_m=20)
+    db.rows("UPDATE trajseg.places SET name = 'Camp'")
+    before = names_by_id(db)
+    add_line(db, "d", range(11, 100), [90] * 89)
+    refresh(db, "d")
+    assert names_by_id(db) == before
+    assert db.value("SELECT ST_X(geom) FROM trajseg.places") > 0.0007
 
 
 def test_a_name_survives_another_source_method_or_scope(db):

@@ -1,5 +1,6 @@
 """Find the places of a dataset and keep them up to date. Only finding stays needs Python; the rest is SQL."""
 
+import json
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 
@@ -10,7 +11,7 @@ from trajseg_db.operations.catch_up import catch_up
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
 from trajseg_db.operations.segment import update_stays
 from trajseg_db.operations.survey import survey
-from trajseg_db.operations.train import DEFAULTS, STAYS, Options
+from trajseg_db.operations.train import DEFAULTS, STAYS, Options, fit_model
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,37 @@ class Places:
     n_visits: int
 
 
-def _update_stays(session: Session, dataset_id: int, options: Options, progress: Progress) -> None:
-    """A current spd segmentation has the stays already, unless places were given stay settings of their own."""
+def _update_stays(
+    session: Session, dataset_id: int, options: Options, progress: Progress, rechoose: bool = False
+) -> None:
+    """A current spd segmentation has the stays already, unless places have stay settings of their own."""
     current, hidden = find_segmentation(session, dataset_id), find_segmentation(session, dataset_id, STAYS)
-    has_own_settings = options != DEFAULTS or (hidden is not None and hidden.options != DEFAULTS.to_data())
-    if current and current.method == "spd" and not has_own_settings:
+    keeps_settings = hidden is not None and hidden.options != DEFAULTS.to_data() and not rechoose
+    if current and current.method == "spd" and options == DEFAULTS and not keeps_settings:
         catch_up(session, current, progress)
-        _drop_hidden_stays(session, dataset_id)
-    else:
-        update_stays(session, dataset_id, options, progress)
+        if hidden:
+            session.rows(
+                "SELECT trajseg_data.lock_dataset(%(dataset_id)s::integer),"
+                " trajseg_data.delete_segmentation(%(id)s::integer)",
+                dataset_id=dataset_id,
+                id=hidden.id,
+            )
+        return
+    if rechoose:
+        fit_model(session, dataset_id, "spd", STAYS, options, progress)
+    update_stays(session, dataset_id, options, progress)
 
 
-def _drop_hidden_stays(session: Session, dataset_id: int) -> None:
-    session.rows(
-        "SELECT trajseg_data.lock_dataset(dataset_id), trajseg_data.delete_segmentation(id)"
-        " FROM trajseg_data.segmentations WHERE dataset_id = %(id)s::integer AND is_internal",
+def _orphaned_stay_options(session: Session, dataset_id: int) -> Options:
+    """The settings of the spd segmentation that gave the stays, if another has since become current."""
+    options = session.value(
+        """SELECT m.options::text FROM trajseg_data.place_settings s
+        JOIN trajseg_data.models_in_force m USING (segmentation_id)
+        WHERE s.dataset_id = %(id)s::integer AND m.method = 'spd'
+            AND trajseg_data.place_segmentation(s.dataset_id, s.source) IS NULL""",
         id=dataset_id,
     )
+    return Options(**json.loads(options)) if options else DEFAULTS
 
 
 def _summarise(session: Session, dataset_id: int) -> Places:
@@ -97,9 +112,7 @@ def find_places(
     with recorded(session, found_id, "places", parameters) as outcome:
         survey(session, found_id)
         if source == "stays":
-            if rechoose:
-                _drop_hidden_stays(session, found_id)
-            _update_stays(session, found_id, stay_options, progress)
+            _update_stays(session, found_id, stay_options, progress, rechoose)
         elif source == "label":
             catch_up(session, require_segmentation(session, found_id), progress)
         progress.begin("Finding places")
@@ -128,7 +141,7 @@ def refresh_places(session: Session, dataset: str, progress: Progress = SILENT) 
         return
     with recorded(session, found_id, "places", {"source": source}):
         if source == "stays":
-            _update_stays(session, found_id, DEFAULTS, progress)
+            _update_stays(session, found_id, _orphaned_stay_options(session, found_id), progress)
         progress.begin("Updating places")
         session.rows("SELECT trajseg_data.update_places(%(id)s::integer)", id=found_id)
 

@@ -80,11 +80,11 @@ CREATE OR REPLACE FUNCTION trajseg_data.refuse_geometry(geom geometry) RETURNS p
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
 BEGIN
     IF ST_SRID(geom) = 0 THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'a geometry has no SRID, so its units are unknown',
-            HINT = 'For longitude and latitude, select ST_SetSRID(geom, 4326) AS geom.';
+        RAISE 'A geometry has no SRID, so its units are unknown.'
+            USING HINT = 'For longitude and latitude, select ST_SetSRID(geom, 4326) AS geom.';
     END IF;
-    RAISE invalid_parameter_value USING MESSAGE = format('only points can be clustered, not a %s', GeometryType(geom)),
-        HINT = 'Select ST_Centroid(geom) AS geom.';
+    RAISE 'Only points can be clustered, not a %.', GeometryType(geom)
+        USING HINT = 'Select ST_Centroid(geom) AS geom.';
 END $$;
 
 -- A user's geometry as longitude and latitude, or NULL where it has no position.

@@ -25,7 +25,7 @@ BEGIN
     band_height := greatest(eps * 1.000001, arc(2));
     layer_bands := ceil(pi() / band_height) + 8;
     crowd_key := 32 * layer_bands * (1 + coalesce((SELECT max(layer) FROM unnest(layers) AS layer), 0));
-    slack := crowd_key * 2 ^ -51;
+    slack := crowd_key * 2 ^ -51;  -- the most that rounding can move a key
 
     SELECT array_agg(layer), array_agg(cell_row), array_agg(cell_column) INTO crowd_layers, crowd_rows, crowd_columns
     FROM (
@@ -33,7 +33,10 @@ BEGIN
             grid_column(lon_lat[0], grid_row(lon_lat[1], side), side) AS cell_column
         FROM (
             SELECT coalesce(layers[i], 0) AS layer, wrapped(lon_lats[i]) AS lon_lat
-            FROM generate_series(1, cardinality(lon_lats), stride) AS i OFFSET 0) AS sample
+            FROM (
+                SELECT step + abs(hashint4(step) % stride) AS i
+                FROM generate_series(1, cardinality(lon_lats), stride) AS step) AS drawn
+            OFFSET 0) AS sample
         GROUP BY 1, 2, 3 HAVING count(lon_lat) >= crowd_size
     ) AS crowd;
 
@@ -58,6 +61,7 @@ BEGIN
 END $$;
 
 -- The positions of the loose neighbours of position i, itself included, those in its own band first.
+-- Near a pole it scans whole bands, and near 180 degrees also the far ends of the bands.
 CREATE OR REPLACE FUNCTION trajseg_data.loose_neighbours(
     i integer, spots point[], keys float8[], eps float8, slack float8)
 RETURNS SETOF integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -86,7 +90,8 @@ BEGIN ATOMIC
 END;
 
 -- A "piece" is a slice of the cloud whose core points are known to be connected: a crowd, or a run of
--- loose core points of one band, each a neighbour of the last. `geom` is its box, moved north by layer.
+-- loose core points of one band, each a neighbour of the last. `geom` is its box, moved north by layer,
+-- and `radius` its reach on the map, with an allowance for the rounding of that move.
 CREATE OR REPLACE FUNCTION trajseg_data.add_crowds(cloud record) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
@@ -116,6 +121,7 @@ DECLARE
     seen integer[];
     probe record;
 BEGIN
+    -- Most core points show it by those next to them in the array, which spares them a search.
     seen := ARRAY(
         SELECT CASE
             WHEN cloud.keys[i + after] - cloud.keys[i - before] < 8
@@ -128,6 +134,7 @@ BEGIN
         END
         FROM (SELECT generate_series(1, cloud.n_loose) AS i) AS _);
 
+    -- Those still short of neighbours ask the index for crowds, and stop when they have enough.
     IF cloud.crowd_layers IS NOT NULL THEN
         FOR probe IN
             SELECT i, ARRAY(
@@ -166,6 +173,7 @@ BEGIN
     accompanied := ARRAY(SELECT i FROM unnest(array_positions(core, false)) AS i WHERE seen[i] > 1);
 END $$;
 
+-- Splits the loose core points into runs, and stores those as pieces.
 CREATE OR REPLACE FUNCTION trajseg_data.add_runs(cloud record, core boolean[]) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE

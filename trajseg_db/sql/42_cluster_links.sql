@@ -81,13 +81,15 @@ BEGIN
                 high := pair.last;
             ELSE
                 pair.joined := sets_touch(
-                    ARRAY(SELECT cloud.spots[k] + point(pair.shift, 0) FROM generate_series(i, pair.stop) AS k WHERE core[k]),
+                    ARRAY(SELECT cloud.spots[k] + point(pair.shift, 0)
+                          FROM generate_series(i, pair.stop) AS k WHERE core[k]),
                     cloud.spots[pair.first:pair.last], pair.radius, cloud.eps);
                 EXIT;
             END IF;
             CONTINUE WHEN NOT circle(centre, pair.radius) @> ANY (cloud.spots[low:high]);
             FOR j IN low..high LOOP
-                IF centre <-> cloud.spots[j] <= pair.radius AND core[j] AND is_within(centre, cloud.spots[j], cloud.eps) THEN
+                IF centre <-> cloud.spots[j] <= pair.radius AND core[j]
+                    AND is_within(centre, cloud.spots[j], cloud.eps) THEN
                     pair.joined := true;
                     EXIT search;
                 END IF;

@@ -4,11 +4,9 @@ CREATE OR REPLACE FUNCTION trajseg_data.check_density(eps_m float8, min_points i
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     IF (eps_m > 0 AND eps_m < 'Infinity') IS NOT TRUE THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('eps must be a positive number of metres, not %s', coalesce(eps_m::text, 'NULL'));
+        RAISE 'eps must be a positive number of metres, not %.', eps_m;
     ELSIF (min_points >= 1) IS NOT TRUE THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('min_points must be at least 1, not %s', coalesce(min_points::text, 'NULL'));
+        RAISE 'min_points must be at least 1, not %.', min_points;
     END IF;
 END $$;
 
@@ -18,19 +16,28 @@ DECLARE
     fault text;
 BEGIN
     fault := coalesce(
-        CASE WHEN array_position(ids, NULL) IS NOT NULL THEN 'a point has a NULL id' END,
-        (SELECT format('point %s is at %s, which is no longitude and latitude: is its SRID right?', id, lon_lat)
+        CASE WHEN array_position(ids, NULL) IS NOT NULL THEN 'A point has a NULL id.' END,
+        (SELECT format('Point %s is at %s, which is no longitude and latitude: is its SRID right?', id, lon_lat)
          FROM (SELECT unnest(ids) AS id, unnest(lon_lats) AS lon_lat) AS _
          WHERE abs(lon_lat[0]) > 360 OR abs(lon_lat[1]) > 90 LIMIT 1),
-        (SELECT format('id %s is repeated: each point needs its own, such as row_number() OVER ()', id)
+        (SELECT format('The id %s is repeated. Each point needs its own, such as row_number() OVER ().', id)
          FROM (SELECT unnest(ids) AS id ORDER BY 1) AS _ GROUP BY id HAVING count(*) > 1 LIMIT 1));
     IF fault IS NOT NULL THEN
-        RAISE invalid_parameter_value USING MESSAGE = fault;
+        RAISE '%', fault;
     END IF;
 END $$;
 
 -- The most points that one call takes, which keeps a cloud under PostgreSQL's 1 GB for one value.
 CREATE OR REPLACE FUNCTION trajseg_data.most_points() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 20000000;
+
+CREATE OR REPLACE FUNCTION trajseg_data.check_size(n_points numeric) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF n_points > most_points() THEN
+        RAISE 'More than % million points cannot be clustered together.', most_points() / 1000000
+            USING HINT = 'Cluster stays instead of fixes, or one subject or region at a time.';
+    END IF;
+END $$;
 
 -- The one worker. Points of different `layers` (0 to 127; NULL for one layer) are never neighbours, so one
 -- call serves many subjects. With `join_borders`, clusters that share a border point merge: DJCluster.
@@ -50,11 +57,7 @@ DECLARE
     clusters integer[];
 BEGIN
     PERFORM check_density(eps_m, min_points);
-    IF cardinality(point_ids) > most_points() THEN
-        RAISE program_limit_exceeded USING
-            MESSAGE = format('more than %s points cannot be clustered together', most_points()),
-            HINT = 'Cluster stays instead of fixes, or one subject or region at a time.';
-    END IF;
+    PERFORM check_size(cardinality(point_ids));
     PERFORM check_points(point_ids, lon_lats);
     min_points := least(min_points, most_points() + 1);
     RETURN QUERY SELECT given.id, NULL::integer, false

@@ -68,7 +68,7 @@ BEGIN
     s.min_points := coalesce(s.min_points, CASE
         WHEN s.source = 'stays' THEN 1
         WHEN s.method = 'dbscan' THEN 5
-        ELSE least(greatest(5, knee(ARRAY(
+        ELSE least(greatest(5, 1 + knee(ARRAY(
             SELECT width_bucket(s.eps_m, nearest_metres(scope, spot, most_neighbours))
             FROM unnest(sample.scopes[:sample_size / 4], sample.spots[:sample_size / 4]) AS _ (scope, spot)
             ORDER BY 1))), most_neighbours / 2)

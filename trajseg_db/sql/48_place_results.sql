@@ -26,8 +26,12 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     CREATE TEMP TABLE cluster_places AS
     WITH tally AS MATERIALIZED (
-        SELECT cluster, old_place, scope, count(*) AS n, min(time) AS first FROM pg_temp.place_verdicts
-        WHERE cluster IS NOT NULL GROUP BY cluster, old_place, scope
+        -- A stay that grew has a new centre, so it left and came back, but it is the same stay.
+        SELECT v.cluster, coalesce(v.old_place, d.place_id) AS old_place, v.scope, count(*) AS n, min(v.time) AS first
+        FROM pg_temp.place_verdicts v
+        LEFT JOIN pg_temp.place_departures d
+            ON (d.trajectory_id, d.time, d.until > d.time) = (v.trajectory_id, v.time, v.until > v.time)
+        WHERE v.cluster IS NOT NULL GROUP BY 1, 2, 3
     ), kept AS MATERIALIZED (
         SELECT old_place AS id, cluster, n FROM tally WHERE old_place IN (SELECT id FROM pg_temp.places_open)
         UNION ALL
@@ -67,6 +71,8 @@ END $$;
 -- stored sums and hull; those in `shrunk` are made anew from their points, and retired if they have none.
 CREATE OR REPLACE FUNCTION trajseg_data.reshape_places(s trajseg_data.place_settings, shrunk bigint[]) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    wide bigint[];
 BEGIN
     UPDATE places SET n_points = 0, sum_x = 0, sum_y = 0, sum_z = 0 WHERE id = ANY (shrunk);
     WITH gained AS MATERIALIZED (
@@ -101,6 +107,15 @@ BEGIN
         excluded.scope, excluded.n_points, excluded.sum_x, excluded.sum_y, excluded.sum_z, excluded.centre,
         excluded.hull, excluded.area);
     DELETE FROM places WHERE dataset_id = s.dataset_id AND n_points = 0 AND name IS NULL;
+
+    -- The hull of a place around a pole depends on where its centre lies, so it cannot be extended.
+    wide := ARRAY(
+        SELECT id FROM places WHERE id = ANY (ARRAY(SELECT DISTINCT place_id FROM pg_temp.place_moves))
+            AND ST_XMax(hull) - ST_XMin(hull) > 180);
+    IF wide <> '{}' THEN
+        DELETE FROM pg_temp.place_moves;
+        PERFORM reshape_places(s, wide);
+    END IF;
 END $$;
 
 
@@ -135,16 +150,16 @@ BEGIN
     WHERE id IS DISTINCT FROM old_place;
     ANALYZE pg_temp.place_moves (place_id, scope);
 
-    PERFORM reshape_places(s, ARRAY(
-        SELECT old_place FROM pg_temp.place_moves WHERE old_place IS NOT NULL
-        UNION SELECT place_id FROM pg_temp.place_departures WHERE place_id IS NOT NULL
-        UNION SELECT id FROM pg_temp.places_open WHERE is_rebuild));
     INSERT INTO pg_temp.place_ranges
     SELECT trajectory_id, min(time), max(until) FROM (
         SELECT trajectory_id, time, until FROM pg_temp.place_moves WHERE is_stored
         UNION ALL
         SELECT trajectory_id, time, until FROM pg_temp.place_departures) moved
     GROUP BY trajectory_id, date_bin('1 hour', time, earliest());
+    PERFORM reshape_places(s, ARRAY(
+        SELECT old_place FROM pg_temp.place_moves WHERE old_place IS NOT NULL
+        UNION SELECT place_id FROM pg_temp.place_departures WHERE place_id IS NOT NULL
+        UNION SELECT id FROM pg_temp.places_open WHERE is_rebuild));
     DROP TABLE pg_temp.cluster_places, pg_temp.place_moves;
 END $$;
 
@@ -155,6 +170,7 @@ END $$;
 CREATE OR REPLACE FUNCTION trajseg_data.redo_visits(s trajseg_data.place_settings) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
+    tick constant interval := '1 microsecond';
     eps float8 := eps_arc(s.eps_m);
 BEGIN
     WITH redone AS MATERIALIZED (
@@ -169,7 +185,8 @@ BEGIN
         FROM redone r, LATERAL (
             SELECT DISTINCT v.* FROM unnest(r.times) AS during, LATERAL (
                 SELECT * FROM visits v
-                WHERE v.trajectory_id = r.trajectory_id AND v.left_at >= lower(during) AND v.arrived_at BETWEEN coalesce(
+                WHERE v.trajectory_id = r.trajectory_id AND v.left_at >= lower(during)
+                AND v.arrived_at BETWEEN coalesce(
                     (SELECT e.arrived_at FROM visits e WHERE e.trajectory_id = r.trajectory_id
                         AND e.arrived_at <= lower(during) ORDER BY e.arrived_at DESC LIMIT 1), lower(during)
                 ) AND upper(during) OFFSET 0) v) v
@@ -193,7 +210,7 @@ BEGIN
                 SELECT FROM gaps g WHERE g.trajectory_id = i.trajectory_id AND g.started_at >= since
                     AND g.started_at < i.time) THEN 1
             WHEN s.source <> 'all' AND EXISTS (
-                SELECT FROM good_fixes(s.dataset_id, i.trajectory_id, since + '1 microsecond', i.time - interval '1 microsecond') f
+                SELECT FROM good_fixes(s.dataset_id, i.trajectory_id, since + tick, i.time - tick) f
                 WHERE NOT is_within(f.spot, i.spot, eps) AND NOT is_within(f.spot, previous, eps)) THEN 1
         END) OVER (PARTITION BY trajectory_id ORDER BY time, until ROWS UNBOUNDED PRECEDING) AS visit
         FROM paired i WHERE place_id IS NOT NULL

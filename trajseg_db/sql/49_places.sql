@@ -50,6 +50,7 @@ DECLARE
     repair_cost constant integer := 20;
     s place_settings;
     source_id integer;
+    rebuilt integer[];
     scopes record;
 BEGIN
     PERFORM lock_places(dataset_id);
@@ -71,10 +72,9 @@ BEGIN
         = (s.segmentation_id, s.eps_m, s.min_points, s.k, s.k_distances_m, s.knee_m)
     WHERE p.dataset_id = dataset_id AND (p.segmentation_id, p.eps_m) IS DISTINCT FROM (s.segmentation_id, s.eps_m);
 
-    SELECT array_agg(DISTINCT a.scope) AS anew, NULL::integer[] AS repaired INTO scopes
-    FROM pg_temp.place_arrivals a WHERE is_rebuild;
+    rebuilt := ARRAY(SELECT DISTINCT a.scope FROM pg_temp.place_arrivals a WHERE is_rebuild);
     PERFORM compare_place_points();
-    SELECT scopes.anew || array_agg(c.scope) FILTER (WHERE c.is_large) AS anew,
+    SELECT rebuilt || array_agg(c.scope) FILTER (WHERE c.is_large) AS anew,
         array_agg(c.scope) FILTER (WHERE NOT c.is_large) AS repaired INTO scopes
     FROM (
         SELECT changed.scope, is_rebuild OR NOT EXISTS (
@@ -93,7 +93,7 @@ BEGIN
     IF scopes.repaired IS NOT NULL THEN
         PERFORM repair_scopes(s, scopes.repaired);
     END IF;
-    IF scopes.anew IS NOT NULL THEN
+    IF scopes.anew <> '{}' THEN
         PERFORM recluster_scopes(s, ARRAY(SELECT DISTINCT unnest(scopes.anew)));
     END IF;
     PERFORM settle_places(s, is_rebuild);
@@ -136,6 +136,8 @@ DECLARE
 BEGIN
     shared := shared IS TRUE;
     source := check_place_options(method, source, label, eps_m, min_points);
+    PERFORM check_size(sum(t.n_points) / CASE source WHEN 'slow' THEN 2 ELSE 1 END) FROM trajectories t
+    WHERE t.dataset_id = dataset_id AND source IN ('slow', 'all') GROUP BY CASE WHEN NOT shared THEN t.subject END;
     PERFORM lock_places(dataset_id);
     source_id := place_segmentation(dataset_id, source);
     IF source = 'label' THEN
@@ -153,12 +155,14 @@ BEGIN
             USING HINT = 'Run `trajseg places` once, or choose the source slow or all.';
     END IF;
     IF EXISTS (SELECT FROM stale_ranges r WHERE r.segmentation_id = source_id) THEN
-        RAISE WARNING 'Some fixes of dataset "%" are not segmented yet. Its places will follow at the next refresh.', dataset;
+        RAISE WARNING 'Some fixes of dataset "%" are not segmented yet. Its places will follow at the next refresh.',
+            dataset;
     END IF;
 
     options := jsonb_strip_nulls(jsonb_build_object(
         'eps_m', eps_m, 'min_points', min_points, 'stay_radius_m', (
-            SELECT m.summary -> 'radius_m' FROM models_in_force m WHERE m.segmentation_id = source_id AND source = 'stays')));
+            SELECT m.summary -> 'radius_m' FROM models_in_force m
+            WHERE m.segmentation_id = source_id AND source = 'stays')));
     INSERT INTO place_settings AS p (dataset_id, method, source, label, is_shared, options)
     VALUES (dataset_id, method, source, label, shared, options)
     ON CONFLICT ON CONSTRAINT place_settings_pkey DO UPDATE

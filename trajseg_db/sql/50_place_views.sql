@@ -7,7 +7,8 @@ FROM places p
 JOIN datasets d ON d.id = p.dataset_id
 LEFT JOIN place_subjects u ON u.id = p.scope
 LEFT JOIN LATERAL (
-    SELECT count(*) AS n_visits, count(DISTINCT (SELECT subject FROM trajectories WHERE id = v.trajectory_id)) AS n_subjects,
+    SELECT count(*) AS n_visits,
+        count(DISTINCT (SELECT subject FROM trajectories WHERE id = v.trajectory_id)) AS n_subjects,
         justify_hours(sum(v.left_at - v.arrived_at)) AS time_spent, min(v.arrived_at) AS first_seen,
         max(v.left_at) AS last_seen
     FROM visits v WHERE v.place_id = p.id) totals ON true
@@ -23,9 +24,10 @@ COMMENT ON VIEW trajseg.places IS
 
 CREATE OR REPLACE VIEW trajseg.place_areas AS
 SELECT id, dataset, subject, name, n_visits, n_subjects, n_points, time_spent, first_seen, last_seen,
-    ST_Area(area::geography, false) AS area_m2, area AS geom
+    ST_Area(area::geography) AS area_m2, area AS geom
 FROM place_facts;
-COMMENT ON VIEW trajseg.place_areas IS 'Each place as a polygon: the convex hull of its points, widened by half of eps.';
+COMMENT ON VIEW trajseg.place_areas IS
+    'Each place as a polygon: the convex hull of its points, widened by half of eps.';
 
 
 CREATE OR REPLACE VIEW trajseg.visits AS
@@ -35,7 +37,8 @@ FROM visits v
 JOIN places p ON p.id = v.place_id
 JOIN datasets d ON d.id = p.dataset_id
 JOIN trajectories t ON t.id = v.trajectory_id;
-COMMENT ON VIEW trajseg.visits IS 'Each unbroken spell in a place, from its first fix to its last, at the place''s centre.';
+COMMENT ON VIEW trajseg.visits IS
+    'Each unbroken spell in a place, from its first fix to its last, at the place''s centre.';
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.place_at(trajectory_id integer, instant timestamptz)
@@ -68,7 +71,8 @@ SELECT d.id, d.name AS dataset, s.method, s.source, s.label, s.is_shared, s.eps_
     s.options ? 'eps_m' AS eps_was_given, s.options ? 'min_points' AS min_points_was_given, s.k, s.knee_m,
     (m.summary ->> 'radius_m')::float8 AS stay_radius_m,
     (m.summary ->> 'min_duration_s')::float8 * interval '1 second' AS min_stay,
-    places_are_stale(d.id) OR EXISTS (SELECT FROM stale_ranges r WHERE r.segmentation_id = s.segmentation_id) AS is_stale
+    places_are_stale(d.id)
+        OR EXISTS (SELECT FROM stale_ranges r WHERE r.segmentation_id = s.segmentation_id) AS is_stale
 FROM place_settings s
 JOIN datasets d ON d.id = s.dataset_id
 LEFT JOIN models_in_force m ON m.segmentation_id = s.segmentation_id AND s.source = 'stays';
@@ -100,8 +104,9 @@ CREATE OR REPLACE TRIGGER rename INSTEAD OF UPDATE ON trajseg.places FOR EACH RO
 CREATE OR REPLACE TRIGGER rename INSTEAD OF UPDATE ON trajseg.place_areas FOR EACH ROW EXECUTE FUNCTION rename_place();
 
 
-CREATE OR REPLACE FUNCTION trajseg_data.name_places_inside(dataset text, names text[], outlines geometry[], overwrite boolean)
-RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION trajseg_data.name_places_inside(
+    dataset text, names text[], outlines geometry[], overwrite boolean
+) RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     named_id integer := dataset_id(dataset);
     n_named bigint;
