@@ -38,7 +38,7 @@ function totalsCard(totals) {
     ];
   });
   const headers = ["Label", "", "Share", "Time", ...(isCorrected ? ["Corrected time"] : []), "Distance", "Segments"];
-  const corrected = " Corrected time allows for the errors that training measured; quote that one.";
+  const corrected = " Corrected time allows for the errors that training measured.";
   const about = `Over the whole dataset, without gaps.${isCorrected ? corrected : ""}`;
   return card("Time and distance per label", about, table(headers, rows));
 }
@@ -84,7 +84,7 @@ function modelCard({ name, method, features, summary }) {
     if (Array.isArray(value)) value = value.join(", ");
     if (value === "" || typeof value === "object") return [];
     const format = key.endsWith("_s") ? duration : key.endsWith("_m") ? distance : rounded;
-    return [[key.replace(/_[sm]$/, "").replaceAll("_", " "), typeof value === "number" ? format(value) : String(value)]];
+    return [[key.replace(/_[sm]$/, "").replaceAll("_", " ").replace("auc", "AUC"), typeof value === "number" ? format(value) : String(value)]];
   });
   return card("Model", ["Behind the current segmentation, ", code(name), "."], table(null, facts, "facts"));
 }

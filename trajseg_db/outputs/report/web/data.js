@@ -44,6 +44,8 @@ export function firstAtLeast(values, wanted, [low, high] = [0, values.length]) {
   return low;
 }
 
+const collator = new Intl.Collator("en", { numeric: true });
+
 /** Each track has half-open ranges of rows in the three tables. One that is all outliers is left out. */
 export const tracks = report.trajectories.name
   .map((name, index) => {
@@ -61,11 +63,7 @@ export const tracks = report.trajectories.name
     };
   })
   .filter((track) => track.fixes[0] < track.fixes[1])
-  .sort(byName(new Intl.Collator("en", { numeric: true })));
-
-function byName(collator) {
-  return (a, b) => collator.compare(a.name, b.name);
-}
+  .sort((a, b) => collator.compare(a.name, b.name));
 
 export function nearestFix(track, time) {
   const after = Math.min(firstAtLeast(fixes.time, time, track.fixes), track.fixes[1] - 1);
@@ -77,6 +75,12 @@ export const fixesBetween = (track, start, end) => [
   firstAtLeast(fixes.time, start, track.fixes),
   firstAtLeast(fixes.time, end + 1, track.fixes),
 ];
+
+/** The same, with one more each side, so that a line runs to the edges of a window of times. */
+export function fixesAround(track, window) {
+  const [first, end] = fixesBetween(track, ...window);
+  return [Math.max(first - 1, track.fixes[0]), Math.min(end + 1, track.fixes[1])];
+}
 
 /** The row among `rows` of the segments or the examples that covers a time, or -1. */
 export function rowAt(table, rows, time) {

@@ -4,7 +4,7 @@ import { fixes, labelColour, labelNumber, report, tracks } from "./data.js";
 import { allDrafts, canRedo, canUndo, draftsFile, draftsOf, hasUnsavedDrafts } from "./drafts.js";
 import { labelSelection, noteSaved, redo, undo } from "./drafts.js";
 import { chooseTrack, state, update, watch } from "./state.js";
-import { SECOND, byId, counted, duration, element, swatch } from "./text.js";
+import { SECOND, byId, counted, element, span, swatch } from "./text.js";
 import { pan } from "./timeline.js";
 
 function applyLabel(name) {
@@ -19,7 +19,7 @@ function showChoices() {
   byId("hint").hidden = Boolean(selection);
   if (!selection) return;
   const [start, end] = selection.map((fix) => fixes.time[fix]);
-  byId("selected").textContent = `Label ${start < end ? duration((end - start) / SECOND) : "one fix"} as`;
+  byId("selected").textContent = `Label ${start < end ? span((end - start) / SECOND) : "one fix"} as`;
   byId("erase").hidden = !draftsOf(track).some((draft) => draft.start <= end && start <= draft.end);
 }
 

@@ -49,9 +49,11 @@ function paintSegments(chart, top, height) {
   ctx.globalAlpha = 0.1;
   paintRows(chart, segments, state.track.segments, bbox.top, bbox.height);
   ctx.globalAlpha = 1;
-  // A hairline parts neighbours, which may have the same label or none.
+  // A hairline parts neighbours that have the same label, or none.
   ctx.fillStyle = "white";
-  eachInView(chart, segments, state.track.segments, (row, x, width) => width > 8 && ctx.fillRect(x, top, 1, height));
+  eachInView(chart, segments, state.track.segments, (row, x, width) => {
+    if (width > 3 && segments.label[row] === segments.label[row - 1]) ctx.fillRect(x, top, 1, height);
+  });
 }
 
 function paintConfidence(chart, top, height) {
@@ -78,6 +80,7 @@ function paintExamples(chart, top, height) {
 }
 
 export function paintLanes(chart) {
+  if (!state.track) return;
   const { ctx, bbox } = chart;
   ctx.save();
   ctx.beginPath();

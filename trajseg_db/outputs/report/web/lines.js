@@ -5,22 +5,37 @@ import { fixes, labelColour, stepLabels, tracks } from "./data.js";
 import { state } from "./state.js";
 
 const MOST_PIXELS = 1_500_000; // of line in one painting, beyond which detail is dropped to keep the map quick
-const xs = fixes.lon.map((lon) => worldX(wrapLon(lon)));
+const lonsOnMap = fixes.lon.map(wrapLon);
+const xs = lonsOnMap.map(worldX);
 const ys = fixes.lat.map(worldY);
 
-export const positionOf = (fix) => L.latLng(fixes.lat[fix], wrapLon(fixes.lon[fix]));
+export const positionOf = (fix) => L.latLng(fixes.lat[fix], lonsOnMap[fix]);
 
-export function boundsOf(ranges) {
-  let [west, east, north, south] = Array(4).fill(ranges[0][0]);
-  for (const [first, end] of ranges) {
-    for (let fix = first; fix < end; fix++) {
-      if (xs[fix] < xs[west]) west = fix;
-      if (xs[fix] > xs[east]) east = fix;
-      if (ys[fix] < ys[north]) north = fix;
-      if (ys[fix] > ys[south]) south = fix;
+/** The box round ranges of fixes. With a `trimmed` share left out on each side, it comes from a sample. */
+export function boundsOf(ranges, trimmed = 0) {
+  const count = ranges.reduce((sum, [first, end]) => sum + end - first, 0);
+  const stride = Math.ceil(count / 20_000);
+  const [lats, lons] = [fixes.lat, lonsOnMap].map((degrees) => {
+    const sample = [];
+    let [low, high, seen] = [Infinity, -Infinity, 0];
+    for (const [first, end] of ranges) {
+      for (let fix = first; fix < end; fix++) {
+        low = Math.min(low, degrees[fix]);
+        high = Math.max(high, degrees[fix]);
+        if (trimmed && seen++ % stride === 0) sample.push(degrees[fix]);
+      }
     }
-  }
-  return L.latLngBounds([west, east, north, south].map(positionOf));
+    const sorted = Float64Array.from(sample).sort();
+    const skipped = Math.floor(trimmed * sorted.length);
+    return skipped ? [sorted[skipped], sorted.at(-1 - skipped)] : [low, high];
+  });
+  return L.latLngBounds([lats[0], lons[0]], [lats[1], lons[1]]);
+}
+
+/** As boundsOf, without the few wild fixes that would shrink all the others to a speck. */
+export function mainBoundsOf(ranges) {
+  const [whole, main] = [boundsOf(ranges), boundsOf(ranges, 0.002)];
+  return main.pad(0.5).contains(whole) ? whole : main.pad(0.1);
 }
 
 /** Calls `visit(label, x0, y0, x1, y1)` for the steps in view, joining those shorter than `least` pixels. */

@@ -55,8 +55,8 @@ showNotice(report);
 showCards();
 byId("workspace").hidden = !tracks.length;
 if (tracks.length) {
-  startMap();
   startTimeline();
+  startMap();
   startLabelling();
   startSidebar();
   // A track that the model labelled says more than one that it was taught.

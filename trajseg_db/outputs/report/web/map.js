@@ -1,10 +1,10 @@
 // The map: every track, the chosen one on top, and places.
 
 import { addBackdrop, paintedLayer, viewOf, wrapLon } from "./backdrop.js";
-import { fixes, fixesBetween, labelColour, labelNumber, report, tracks } from "./data.js";
+import { fixes, fixesAround, fixesBetween, labelColour, labelNumber, report, tracks } from "./data.js";
 import { describeFix } from "./describe.js";
 import { draftsOf } from "./drafts.js";
-import { boundsOf, pointedAt, positionOf, stroke, trace } from "./lines.js";
+import { boundsOf, mainBoundsOf, pointedAt, positionOf, stroke, trace } from "./lines.js";
 import { chooseTrack, state, update, watch, windowWithin } from "./state.js";
 import { byId, counted, duration, element, showTip } from "./text.js";
 
@@ -50,19 +50,13 @@ function addPlaces() {
   watch(["track", "isFocused"], show);
 }
 
-/** The fixes on the timeline, with one more each side so that the line runs to its edges. */
-function windowRange() {
-  const [first, end] = fixesBetween(state.track, ...state.window);
-  return [Math.max(first - 1, state.track.fixes[0]), Math.min(end + 1, state.track.fixes[1])];
-}
+const windowRange = () => fixesAround(state.track, state.window);
 
 function paintChosen(context, view) {
   if (!state.track) return;
-  if (state.isFocused) {
-    const lines = trace(view, [windowRange()]);
-    stroke(context, lines, 4.5, "white");
-    stroke(context, lines, 2.25);
-  }
+  const shown = trace(view, [windowRange()]);
+  stroke(context, shown, 4.5, "white");
+  stroke(context, shown, 2.25);
   for (const { start, end, label } of draftsOf(state.track)) {
     const lines = trace(view, [fixesBetween(state.track, start, end)]);
     stroke(context, lines, 6, INK);
@@ -106,8 +100,7 @@ function followPointer() {
 }
 
 export function startMap() {
-  const showAll = () => fit(boundsOf(everyRange));
-  showAll();
+  fit(mainBoundsOf(everyRange));
   map.attributionControl.setPrefix('<a href="https://leafletjs.com" target="_blank">Leaflet</a> | Natural Earth');
   L.control.scale({ imperial: false }).addTo(map);
   addBackdrop(map);
@@ -120,7 +113,7 @@ export function startMap() {
   new ResizeObserver(() => map.invalidateSize({ pan: false })).observe(byId("map"));
   byId("show-all").onclick = () => {
     update({ isFocused: false });
-    showAll();
+    fit(boundsOf(everyRange));
   };
   watch(["hiddenLabels"], () => everything.repaint());
   watch(["hiddenLabels", "window", "isFocused", "drafts"], () => chosen.repaint());
@@ -132,7 +125,7 @@ export function startMap() {
   watch(["window"], (changes) => {
     clearTimeout(timer);
     if (!state.isFocused || changes.pointed) return;
-    const follow = () => fit(boundsOf([windowRange()]));
+    const follow = () => fit(mainBoundsOf([windowRange()]));
     if (changes.track) follow();
     else timer = setTimeout(follow, 200);
   });

@@ -3,7 +3,7 @@
 import { examples, labelColour, labelName, report, segments, tracks } from "./data.js";
 import { allDrafts, draftsOf } from "./drafts.js";
 import { chooseTrack, state, update, watch } from "./state.js";
-import { byId, counted, duration, element, number, percent, SECOND, swatch } from "./text.js";
+import { SECOND, byId, counted, element, number, percent, span, swatch } from "./text.js";
 
 const MOST_LISTED = 200;
 
@@ -49,7 +49,7 @@ function shares(track) {
 function trackItem(track) {
   const drafted = draftsOf(track).length;
   const stored = track.examples[1] - track.examples[0];
-  const length = duration((track.end - track.start) / SECOND);
+  const length = span((track.end - track.start) / SECOND);
   const button = element(
     "button",
     { onclick: () => chooseTrack(track), title: track.name, "aria-current": track === state.track },

@@ -30,7 +30,7 @@ export function chooseTrack(track, changes = {}) {
 /** The nearest window of times that lies within the chosen track. */
 export function windowWithin([first, last]) {
   const { start, end } = state.track;
-  const span = Math.min(last - first, end - start);
-  const from = Math.max(start, Math.min(first, end - span));
-  return [from, from + span];
+  const length = Math.min(last - first, end - start);
+  const from = Math.max(start, Math.min(first, end - length));
+  return [from, from + length];
 }

@@ -1,6 +1,7 @@
 // Elements and wording. Users' text only ever enters the page as text nodes. Times are microseconds since 1970.
 
 export const SECOND = 1e6;
+export const DAY = 86400; // seconds
 
 export const byId = (id) => document.getElementById(id);
 
@@ -17,8 +18,10 @@ export function element(tag, attributes = {}, ...children) {
 export const swatch = (colour) => element("span", { class: "swatch", style: `background: ${colour}` });
 export const code = (text) => element("code", {}, text);
 
+// Halves go to the even digit, as in the figures that the commands print.
 const formats = [0, 1, 2].map(
-  (digits) => new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+  (digits) =>
+    new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" }),
 );
 export const number = (value, digits = 0) => formats[digits].format(value);
 export const rounded = (value) => (Math.abs(value) >= 100 ? number(value) : String(+value.toPrecision(3)));
@@ -30,6 +33,9 @@ export function duration(seconds) {
   if (seconds < 120) return `${number(seconds)} s`;
   return seconds < 7200 ? `${number(seconds / 60)} min` : `${number(seconds / 3600, 1)} h`;
 }
+
+/** As `duration`, but in days where hours would be hard to picture. */
+export const span = (seconds) => (seconds < 3 * DAY ? duration(seconds) : `${rounded(+(seconds / DAY).toFixed(1))} days`);
 
 /** ISO 8601 in UTC, to the microsecond where that is needed. */
 export function isoTime(time) {

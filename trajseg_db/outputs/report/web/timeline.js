@@ -1,13 +1,12 @@
 // The chosen track's speed over time, and the pointer's work on it: pointing, selecting, zooming and moving.
 
-import { fixes, fixesBetween, nearestFix, ownTimes, rowAt, segments, tracks } from "./data.js";
+import { fixes, fixesAround, fixesBetween, nearestFix, ownTimes, rowAt, segments, tracks } from "./data.js";
 import { describeFix, speedUnit } from "./describe.js";
 import { lanes, lanesHeight, paintLanes } from "./lanes.js";
 import { chooseTrack, state, update, watch, windowWithin } from "./state.js";
-import { SECOND, byId, counted, days, duration, element, showTip } from "./text.js";
+import { DAY, SECOND, byId, counted, days, element, showTip, span } from "./text.js";
 
 const [GUTTER, MARGIN, SPEED_HEIGHT, RULER_HEIGHT] = [92, 18, 96, 40];
-const DAY = 86400;
 // For each least step in seconds: the text of a tick, then what is added at a new year, month and day.
 const TICK_FORMATS = [
   [365 * DAY, "{YYYY}"],
@@ -26,11 +25,17 @@ export const AXIS_STYLE = {
 };
 
 let chart;
-let topSpeed = 1;
+let [topSpeed, wholeTopSpeed] = [1, 1];
 const surface = byId("surface");
 const chartSize = () => ({ width: byId("timeline").clientWidth, height: lanesHeight + 6 + SPEED_HEIGHT + RULER_HEIGHT });
 const timeAt = (event) => chart.posToVal(event.clientX - surface.getBoundingClientRect().left, "x") * SECOND;
 const offsetOf = (fix) => Math.max(-5, Math.min(surface.clientWidth + 5, chart.valToPos(fixes.time[fix] / SECOND, "x")));
+
+/** In seconds. A lone fix gets one second. */
+function timeRange() {
+  const [first, last] = (state.window ?? [0, 0]).map((time) => time / SECOND);
+  return first < last ? [first, last] : [first - 0.5, last + 0.5];
+}
 
 function makeChart() {
   const options = {
@@ -40,7 +45,7 @@ function makeChart() {
     cursor: { show: false },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     scales: {
-      x: { range: () => state.window.map((time, side) => time / SECOND + (state.track.start < state.track.end ? 0 : side - 0.5)) },
+      x: { range: timeRange },
       y: { range: () => [0, topSpeed] },
     },
     axes: [
@@ -55,29 +60,50 @@ function makeChart() {
   byId("lane-names").append(
     ...names.map(({ name, top, height }) => element("span", { style: `top: ${top + height / 2}px` }, name)),
   );
+  byId("timeline").style.height = `${chartSize().height}px`;
   surface.style.inset = `0 ${MARGIN}px ${RULER_HEIGHT}px ${GUTTER}px`;
   byId("ruler").style.inset = `calc(100% - ${RULER_HEIGHT}px) ${MARGIN}px 0 ${GUTTER}px`;
   new ResizeObserver(() => chart.setSize(chartSize())).observe(byId("timeline"));
 }
 
+/** Times and speeds for the chart. Steps that share two pixels become their mean, so that noise hides nothing. */
+function speedSeries(window) {
+  const [first, end] = fixesAround(state.track, window);
+  const least = (2 * (window[1] - window[0])) / Math.max(surface.clientWidth, 100);
+  const { factor } = speedUnit();
+  const [times, speeds] = [[], []];
+  for (let fix = first, since = first, travelled = 0; fix < end; fix++) {
+    const isGap = Number.isNaN(fixes.speed[fix]);
+    const lasted = fixes.time[fix] - fixes.time[since];
+    if (!isGap && fix > first) travelled += fixes.speed[fix] * (fixes.time[fix] - fixes.time[fix - 1]);
+    if (!isGap && fix > first && lasted < least && fix + 1 < end && fixes.speed[fix + 1] >= 0) continue;
+    times.push(fixes.time[fix] / SECOND);
+    speeds.push(isGap ? null : factor * (lasted ? travelled / lasted : fixes.speed[fix]));
+    [since, travelled] = [fix, 0];
+  }
+  return [times, speeds];
+}
+
+/** The scale leaves out the fastest few steps, which would flatten all the others. */
+function topOf([, speeds]) {
+  const sorted = Float64Array.from(speeds, (speed) => speed ?? 0).sort();
+  return Math.min(1.1 * sorted.at(-1), 1.5 * sorted[Math.floor(0.98 * sorted.length)]) || sorted.at(-1) || 1;
+}
+
+function showWindow() {
+  const series = speedSeries(state.window);
+  topSpeed = Math.max(wholeTopSpeed, topOf(series));
+  chart.setData(series);
+}
+
 function showTrack() {
   const { track } = state;
-  const { factor } = speedUnit();
-  const speeds = fixes.speed.subarray(...track.fixes);
-  // The scale leaves out the fastest few steps, which would flatten all the others.
-  const stride = Math.ceil(speeds.length / 5000);
-  const sorted = speeds.filter((speed, i) => i % stride === 0 && speed >= 0).sort();
-  topSpeed = 1.1 * factor * (sorted[Math.floor(0.995 * sorted.length)] || 1);
-  if (!chart) makeChart();
-  chart.setData([
-    fixes.time.subarray(...track.fixes).map((time) => time / SECOND),
-    Array.from(speeds, (speed) => (speed >= 0 ? speed * factor : null)),
-  ]);
+  wholeTopSpeed = topOf(speedSeries([track.start, track.end]));
   byId("track-name").textContent = byId("track-name").title = track.name;
   const facts = [
     track.subject,
     counted(track.nPoints, "fix", "fixes"),
-    duration((track.end - track.start) / SECOND),
+    span((track.end - track.start) / SECOND),
     `${days(track.start, track.end)} UTC`,
   ];
   byId("track-facts").textContent = facts.filter(Boolean).join(" · ");
@@ -157,13 +183,16 @@ function followDrags(area) {
 }
 
 export function startTimeline() {
+  makeChart();
   watch(["track"], showTrack);
-  watch(["window"], () => chart.setScale("x", { min: state.window[0] / SECOND, max: state.window[1] / SECOND }));
-  watch(["drafts"], () => chart?.redraw(false));
+  watch(["window", "drafts"], showWindow);
   watch(["selection", "pointed"], placeMarks);
   followDrags(surface);
   followDrags(byId("ruler"));
-  byId("unit").onchange = showTrack;
+  byId("unit").onchange = () => {
+    showTrack();
+    showWindow();
+  };
   byId("previous").onclick = () => chooseTrack(tracks[tracks.indexOf(state.track) - 1]);
   byId("next").onclick = () => chooseTrack(tracks[tracks.indexOf(state.track) + 1]);
   byId("zoom-whole").onclick = () => showTimes([state.track.start, state.track.end]);
