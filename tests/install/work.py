@@ -32,6 +32,7 @@ OPERATOR_JOB = [
     "trajseg import longer.csv --dataset boats --max-gap 1h",
     "trajseg import longer.csv",
     "trajseg train boats",
+    "trajseg suggest boats",
     "trajseg segment boats",
     "trajseg segment boats --method spd",
     "trajseg segment longer --model boats",

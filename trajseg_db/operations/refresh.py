@@ -6,6 +6,7 @@ from trajseg_db.operations.catch_up import LOCAL, Compute
 from trajseg_db.operations.places import refresh_places
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id
 from trajseg_db.operations.segment import Segmented, can_learn, segment
+from trajseg_db.operations.suggest import refresh_suggestions
 from trajseg_db.operations.survey import survey
 from trajseg_db.operations.train import default_method
 
@@ -33,4 +34,5 @@ def refresh(
     survey(session, dataset_id(session, dataset))
     segmented = _refresh_segments(session, dataset, progress, compute)
     refresh_places(session, dataset, progress)
+    refresh_suggestions(session, dataset, progress)
     return segmented

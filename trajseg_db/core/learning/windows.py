@@ -172,7 +172,8 @@ class Windows:
         if level:
             return self._averaged(self._get(source, "jitter", level - 1), level)
         values = self._get(source, "value")
-        return np.abs(self._shifted(values, 1) - values)
+        change: Singles = self._shifted(values, 1) - values
+        return np.abs(change, out=change)
 
     def _trend(self, source: str, level: int) -> Singles:
         before, _, after = self._thirds(source, "mean", level)

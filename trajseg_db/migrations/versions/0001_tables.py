@@ -306,6 +306,15 @@ def upgrade() -> None:
         postgresql_where=sa.text("is_current"),
     )
     op.create_table(
+        "suggestion_lists",
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("options", postgresql.JSONB(), nullable=False),
+        sa.Column("examples_digest", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("dataset_id"),
+        schema=SCHEMA,
+    )
+    op.create_table(
         "trajectories",
         sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
         sa.Column("dataset_id", sa.Integer(), nullable=False),
@@ -408,6 +417,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("segmentation_id", "trajectory_id"),
         schema=SCHEMA,
     )
+    op.create_table(
+        "suggestions",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("trajectory_id", sa.Integer(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("n_points", sa.Integer(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=True),
+        sa.Column(
+            "geom", Geometry(geometry_type="MULTILINESTRING", srid=4326, spatial_index=False), nullable=False
+        ),
+        sa.ForeignKeyConstraint(["trajectory_id"], ["trajseg_data.trajectories.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        schema=SCHEMA,
+    )
+    op.create_index(
+        op.f("suggestions_geom_idx"), "suggestions", ["geom"], schema=SCHEMA, postgresql_using="gist"
+    )
+    op.create_index(op.f("suggestions_trajectory_id_idx"), "suggestions", ["trajectory_id"], schema=SCHEMA)
     op.create_table(
         "visits",
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),

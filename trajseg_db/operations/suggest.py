@@ -1,0 +1,130 @@
+"""Find the stretches most worth labelling next, and keep them in `trajseg.suggestions`."""
+
+import json
+from dataclasses import replace
+
+from trajseg_db.core import methods
+from trajseg_db.core.features import MOTION_FEATURES
+from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.learning import suggesting
+from trajseg_db.core.lines import make_lines
+from trajseg_db.core.segmenter import Segmenter
+from trajseg_db.db.fixes import Ranges, read_fixes, read_known
+from trajseg_db.db.segmentations import find_segmentation, load_segmenter
+from trajseg_db.db.session import Row, Session
+from trajseg_db.db.wire import select_arrays, timestamps
+from trajseg_db.errors import InputError
+from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
+from trajseg_db.operations.segment import can_learn
+from trajseg_db.operations.survey import survey
+from trajseg_db.operations.train import DEFAULTS, Options, examples_digest, training_set
+
+METHOD = "learned"
+MOST_SUGGESTIONS = 1000
+SEARCHED_POINTS, PIECE_POINTS = 300_000, 3000
+
+
+def _model(session: Session, dataset_id: int, digest: str) -> Segmenter | None:
+    """One that has seen every example. A stored model that is behind stays as it is."""
+    current = find_segmentation(session, dataset_id)
+    stored = (
+        current if current and current.method == METHOD else find_segmentation(session, dataset_id, METHOD)
+    )
+    options = DEFAULTS
+    if stored and stored.method == METHOD:
+        options = Options(**stored.options)
+        if stored.examples_digest == digest:
+            return load_segmenter(session, stored)
+    if not can_learn(session, dataset_id):
+        return None
+    data = training_set(session, dataset_id, methods.method_class(METHOD), options)
+    return methods.fit(METHOD, data.training, options.settings)
+
+
+def _read_sample(session: Session, dataset_id: int, model: Segmenter | None, piece_points: int) -> Fixes:
+    """All of a small dataset. Each fix's track is its trajectory's id."""
+    columns = select_arrays(
+        session,
+        Ranges._fields,
+        "trajseg_data.scattered_ranges(%(id)s::integer, %(most)s::integer, %(piece)s::integer)",
+        id=dataset_id,
+        most=SEARCHED_POINTS,
+        piece=piece_points,
+    )
+    ranges = Ranges(*columns)
+    measured = [name for name in model.features if name not in MOTION_FEATURES] if model else []
+    fixes = read_fixes(session, dataset_id, ranges, measured)
+    known, _ = read_known(session, ranges, fixes, ())
+    return replace(fixes, known=known, track=ranges.trajectory_id[fixes.track]).without_outliers()
+
+
+def _update(session: Session, dataset_id: int, count: int, points: int | None, progress: Progress) -> None:
+    progress.begin("Looking for stretches to label")
+    survey(session, dataset_id)
+    asked = {"count": count, "points": points}
+    with recorded(session, dataset_id, "suggest", asked) as outcome:
+        digest = examples_digest(session, dataset_id)
+        model = _model(session, dataset_id, digest)
+        fixes = _read_sample(session, dataset_id, model, max(PIECE_POINTS, 3 * (points or 0)))
+        start, end, confidence = suggesting.suggest(fixes, model, count, points)
+        lines = make_lines(fixes.lon, fixes.lat, start, end)
+        outcome["suggestions"] = len(start)
+        with session.transaction():
+            # First, since its row lock makes two runs at once take turns.
+            session.rows(
+                """INSERT INTO trajseg_data.suggestion_lists (dataset_id, options, examples_digest)
+                VALUES (%(id)s::integer, %(options)s::jsonb, %(digest)s::text) ON CONFLICT (dataset_id)
+                DO UPDATE SET options = excluded.options, examples_digest = excluded.examples_digest""",
+                id=dataset_id,
+                options=json.dumps(asked),
+                digest=digest,
+            )
+            session.rows(
+                """DELETE FROM trajseg_data.suggestions s USING trajseg_data.trajectories t
+                WHERE t.id = s.trajectory_id AND t.dataset_id = %(id)s::integer""",
+                id=dataset_id,
+            )
+            session.rows(
+                """INSERT INTO trajseg_data.suggestions
+                    (trajectory_id, rank, started_at, ended_at, n_points, confidence, geom)
+                SELECT s.trajectory_id, s.rank, s.first, s.last, s.n_points, nullif(s.confidence, 'NaN'),
+                    trajseg_data.nth_geometry(%(lines)s::bytea, %(bounds)s::bigint[], s.rank)
+                FROM unnest(%(ids)s::integer[], %(firsts)s::timestamptz[], %(lasts)s::timestamptz[],
+                    %(sizes)s::integer[], %(confidences)s::float8[])
+                    WITH ORDINALITY AS s (trajectory_id, first, last, n_points, confidence, rank)""",
+                ids=fixes.track[start],
+                firsts=timestamps(fixes.time[start]),
+                lasts=timestamps(fixes.time[end - 1]),
+                sizes=end - start,
+                confidences=confidence,
+                lines=lines.wkb,
+                bounds=lines.bounds,
+            )
+
+
+def suggest(
+    session: Session, dataset: str, count: int = 10, points: int | None = None, progress: Progress = SILENT
+) -> list[Row]:
+    """Replace the dataset's suggestions and return them, best first. `points` is the most fixes in each."""
+    if not 1 <= count <= MOST_SUGGESTIONS:
+        raise InputError(f"The count must be from 1 to {MOST_SUGGESTIONS:,}, and is {count:,}.")
+    if points is not None and not 2 <= points <= SEARCHED_POINTS // 10:
+        raise InputError(f"A stretch must have from 2 to {SEARCHED_POINTS // 10:,} points, not {points:,}.")
+    _update(session, dataset_id(session, dataset), count, points, progress)
+    return session.rows(
+        """SELECT rank, subject, trajectory, started_at, ended_at, duration, n_points, confidence
+        FROM trajseg.suggestions WHERE dataset = %(dataset)s::text ORDER BY rank""",
+        dataset=dataset,
+    )
+
+
+def refresh_suggestions(session: Session, dataset: str, progress: Progress = SILENT) -> None:
+    """Choose anew, if the user has asked for suggestions and the examples have changed since."""
+    found_id = dataset_id(session, dataset)
+    asked = session.value(
+        """SELECT options::text FROM trajseg_data.suggestion_lists
+        WHERE dataset_id = %(id)s::integer AND examples_digest <> trajseg_data.examples_digest(dataset_id)""",
+        id=found_id,
+    )
+    if asked:
+        _update(session, found_id, **json.loads(asked), progress=progress)
