@@ -19,16 +19,34 @@ END $$"""
 # Each works on the dataset that `fill` makes, with the files that `write_files` makes.
 READER_JOB = [
     EVERY_VIEW,
+    "trajseg status",
+    "SELECT * FROM trajseg.daily_totals('boats', 'Asia/Kolkata')",
+    "SELECT * FROM trajseg.grid_totals('boats', 0.01)",
+    "SELECT * FROM trajseg.zone_totals('boats', 'SELECT id AS name, geom FROM trajseg.places', 500)",
+    "SELECT * FROM trajseg.trips('boats', 'SELECT id AS name, geom FROM trajseg.places', 500)",
+    "SELECT trajseg.label_at('boats', '1', '2024-06-01 01:00Z') FROM trajseg.transitions('boats')",
     "SELECT * FROM trajseg.dbscan('SELECT id, geom FROM trajseg.points', 50, 5)",
     "SELECT * FROM trajseg.djcluster('SELECT id, geom FROM trajseg.points', 50, 5)",
 ]
 LABELLER_JOB = [
+    "SELECT trajseg.label('boats', '1', '2024-06-01 05:00Z', '2024-06-01 06:00Z', 'fishing')",
     "trajseg label boats --trajectory 1 --start 2024-06-01T01:00Z --end 2024-06-01T02:00Z --label fishing",
     "trajseg label boats logbook.csv --otherwise steaming",
     "UPDATE trajseg.places SET name = 'Home'",
     "SELECT trajseg.name_places('boats', 'SELECT ''Port'' AS name, geom FROM trajseg.place_areas', true)",
 ]
 OPERATOR_JOB = [
+    "SELECT trajseg.create_dataset('copy')",
+    "SELECT trajseg.add_points('copy', 'SELECT trajectory, time, geom FROM trajseg.points')",
+    "SELECT trajseg.delete_points('copy', '2')",
+    "SELECT trajseg.follow('copy', 'trajseg.segment_landmarks')",
+    "SELECT trajseg.schedule('copy', '@daily')",
+    "CALL trajseg.train('copy')",
+    "SELECT trajseg.cancel_jobs('copy')",
+    "CALL trajseg.segment('copy')",
+    "CALL trajseg.refresh('copy')",
+    "trajseg refresh copy",
+    "SELECT trajseg.unschedule('copy'), trajseg.unfollow('copy'), trajseg.drop_dataset('copy')",
     "trajseg import longer.csv --dataset boats --max-gap 1h",
     "trajseg import longer.csv",
     "trajseg train boats",

@@ -17,6 +17,9 @@ Db = Annotated[
     str | None,
     typer.Option("--db", metavar="URL", help="The database. Default: TRAJSEG_DB, else the embedded server."),
 ]
+Dask = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Cut on the Dask cluster with this scheduler.")
+]
 Features = Annotated[str | None, typer.Option(metavar="A,B", help="Use these features and no others.")]
 Ignore = Annotated[str | None, typer.Option(metavar="A,B", help="Leave these features out.")]
 Settings = Annotated[

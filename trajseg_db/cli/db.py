@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from trajseg_db.cli.common import Db, say
+from trajseg_db.cli.common import Db, opened, say
 
 app = typer.Typer(
     name="db", help="Run the embedded server, or set up another database.", no_args_is_help=True
@@ -74,3 +74,38 @@ def extension(
     typer.echo(f"Wrote the extension to {folder}. As a superuser, run:")
     typer.echo("  CREATE EXTENSION trajseg CASCADE; CALL trajseg.install();  -- in a new database")
     typer.echo("  ALTER EXTENSION trajseg UPDATE; CALL trajseg.install();  -- to upgrade one")
+
+
+@app.command()
+def enable_python(
+    python_path: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where the server finds trajseg and its libraries. May be repeated. Default: as here.",
+        ),
+    ] = None,
+    cache_dir: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="For compiled code. Default: the cache folder of the server's account."
+        ),
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Run jobs inside the server, on PL/Python. Needs a superuser, on the server's machine."""
+    from trajseg_db.operations import server_jobs
+
+    with opened(db) as session:
+        server_jobs.enable(session, python_path or (), cache_dir)
+    typer.echo("Jobs now run inside the server, as soon as they are asked for.")
+
+
+@app.command()
+def disable_python(db: Db = None) -> None:
+    """Leave jobs to `trajseg worker` and `trajseg refresh` again."""
+    from trajseg_db.operations import server_jobs
+
+    with opened(db) as session:
+        server_jobs.disable(session)
+    typer.echo("Jobs now wait for `trajseg worker` or `trajseg refresh`.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trajseg_db.cli.common import Dataset, Db, Features, Ignore, Settings, opened, training_options
+from trajseg_db.cli.common import Dask, Dataset, Db, Features, Ignore, Settings, opened, training_options
 
 app = typer.Typer()
 
@@ -53,6 +53,7 @@ def segment(
     model: Annotated[
         str | None, typer.Option(metavar="DATASET[/NAME]", help="Apply the stored model of another dataset.")
     ] = None,
+    dask: Dask = None,
     db: Db = None,
 ) -> None:
     """Cut every trajectory into labelled segments.
@@ -63,11 +64,12 @@ def segment(
     from trajseg_db.cli.display import progress_bar
     from trajseg_db.cli.summaries import print_segmented
     from trajseg_db.operations import segment as operation
+    from trajseg_db.operations.cluster import computing_on
 
     options = training_options(features, ignore, settings)
     with opened(db) as session:
-        with progress_bar() as progress:
-            result = operation.segment(session, dataset, method, name, options, model, progress)
+        with computing_on(dask) as compute, progress_bar() as progress:
+            result = operation.segment(session, dataset, method, name, options, model, progress, compute)
         print_segmented(session, dataset, result)
 
 

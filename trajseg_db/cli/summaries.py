@@ -8,11 +8,8 @@ import typer
 from trajseg_db.cli.display import counted, format_duration, print_table
 from trajseg_db.db.segmentations import Segmentation
 from trajseg_db.db.session import Session
-from trajseg_db.errors import TrajsegError
 from trajseg_db.operations.manage import label_totals
 from trajseg_db.operations.segment import Segmented
-
-LISTED_FAILURES = 5
 
 
 def print_model(segmentation: Segmentation) -> None:
@@ -57,10 +54,4 @@ def print_segmented(session: Session, dataset: str, result: Segmented) -> None:
     if not segmentation.is_current:
         command = shlex.join(("trajseg", "use", dataset, segmentation.name))
         typer.echo(f"It is in trajseg.all_segments. To show it in trajseg.segments and QGIS: {command}")
-    if result.failures:
-        listed = "".join(
-            f"\n  {name}: {error}" for name, error in list(result.failures.items())[:LISTED_FAILURES]
-        )
-        raise TrajsegError(
-            f"{counted(len(result.failures), 'trajectory', 'trajectories')} could not be cut:{listed}"
-        )
+    result.raise_failures()

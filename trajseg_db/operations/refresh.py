@@ -2,6 +2,7 @@
 
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Session
+from trajseg_db.errors import InputError
 from trajseg_db.operations.catch_up import LOCAL, Compute
 from trajseg_db.operations.places import refresh_places
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id
@@ -28,11 +29,24 @@ def _refresh_segments(
 
 
 def refresh(
-    session: Session, dataset: str, progress: Progress = SILENT, compute: Compute = LOCAL
+    session: Session,
+    dataset: str,
+    progress: Progress = SILENT,
+    compute: Compute = LOCAL,
+    read_followed: bool = True,
 ) -> Segmented | None:
-    """Update the current segmentation, making one if there is none. None for a dataset with no points."""
-    survey(session, dataset_id(session, dataset))
+    """Update the current segmentation, making one if there is none. None for a dataset with no points.
+
+    If a followed table cannot be read, the rest is still done before that is raised.
+    """
+    found_id = dataset_id(session, dataset)
+    failure = read_followed and session.value(
+        "SELECT trajseg_data.try_to_read_followed(%(id)s::integer)", id=found_id
+    )
+    survey(session, found_id)
     segmented = _refresh_segments(session, dataset, progress, compute)
     refresh_places(session, dataset, progress)
     refresh_suggestions(session, dataset, progress)
+    if failure:
+        raise InputError(failure)
     return segmented

@@ -10,6 +10,8 @@ from trajseg_db.operations.catch_up import LOCAL, Compute, catch_up
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
 from trajseg_db.operations.train import DEFAULTS, STAYS, Options, choose_method, examples_digest, fit_model
 
+LISTED_FAILURES = 5
+
 
 @dataclass(frozen=True)
 class Segmented:
@@ -17,6 +19,15 @@ class Segmented:
     was_trained: bool
     n_trajectories: int  # those that this run cut, wholly or in part
     failures: dict[str, str]  # the error of each trajectory that is still stale
+
+    def raise_failures(self) -> None:
+        if count := len(self.failures):
+            listed = "".join(
+                f"\n  {name}: {error}" for name, error in list(self.failures.items())[:LISTED_FAILURES]
+            )
+            raise InputError(
+                f"{count:,} {'trajectory' if count == 1 else 'trajectories'} could not be cut:{listed}"
+            )
 
 
 def has_unseen_examples(session: Session, segmentation: Segmentation) -> bool:

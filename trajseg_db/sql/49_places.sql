@@ -151,8 +151,10 @@ BEGIN
         END IF;
         label := (SELECT min(known) FROM unnest(known_labels) AS known WHERE lower(known) = lower(tidy_label(label)));
     ELSIF source = 'stays' AND source_id IS NULL THEN
-        RAISE 'The stays of dataset "%" have not been found yet, and SQL alone cannot find them.', dataset
-            USING HINT = 'Run `trajseg places` once, or choose the source slow or all.';
+        -- Finding stays takes Python. The job calls this again once it has them.
+        CALL request(dataset, 'places', jsonb_build_object('method', method, 'eps_m', eps_m, 'min_points', min_points,
+            'shared', shared, 'rechoose', rechoose, 'rebuild', rebuild));
+        RETURN;
     END IF;
     IF EXISTS (SELECT FROM stale_ranges r WHERE r.segmentation_id = source_id) THEN
         RAISE WARNING 'Some fixes of dataset "%" are not segmented yet. Its places will follow at the next refresh.',

@@ -167,6 +167,54 @@ def upgrade() -> None:
         schema=SCHEMA,
     )
     op.create_table(
+        "follows",
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("source_schema", sa.Text(), nullable=False),
+        sa.Column("source_name", sa.Text(), nullable=False),
+        sa.Column("options", postgresql.JSONB(), nullable=False),
+        sa.Column("reader", sa.Text(), nullable=False),
+        sa.Column("search_path", sa.Text(), nullable=False),
+        sa.Column("bookmark", postgresql.JSONB(), nullable=True),
+        sa.Column("read_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("dataset_id"),
+        schema=SCHEMA,
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("arguments", postgresql.JSONB(), nullable=False),
+        sa.Column("requested_by", sa.Text(), server_default=sa.text("CURRENT_USER"), nullable=False),
+        sa.Column(
+            "requested_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("clock_timestamp()"),
+            nullable=False,
+        ),
+        sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("step", sa.Text(), nullable=True),
+        sa.Column("step_points", sa.Double(), nullable=True),
+        sa.Column("step_backlog", sa.Double(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        schema=SCHEMA,
+    )
+    op.create_index(op.f("jobs_dataset_id_idx"), "jobs", ["dataset_id"], schema=SCHEMA)
+    op.create_index(
+        "unfinished_jobs",
+        "jobs",
+        ["dataset_id"],
+        schema=SCHEMA,
+        postgresql_where=sa.text("finished_at IS NULL"),
+    )
+    op.create_table(
         "labels",
         sa.Column("dataset_id", sa.Integer(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -283,6 +331,25 @@ def upgrade() -> None:
         schema=SCHEMA,
     )
     op.create_index(op.f("runs_dataset_id_idx"), "runs", ["dataset_id"], schema=SCHEMA)
+    op.create_table(
+        "schedules",
+        sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),
+        sa.Column("dataset_id", sa.Integer(), nullable=False),
+        sa.Column("cron", sa.Text(), nullable=False),
+        sa.Column("is_on_pg_cron", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("scheduled_by", sa.Text(), server_default=sa.text("CURRENT_USER"), nullable=False),
+        sa.Column(
+            "created_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("clock_timestamp()"),
+            nullable=False,
+        ),
+        sa.Column("fired_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["dataset_id"], ["trajseg_data.datasets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("dataset_id"),
+        schema=SCHEMA,
+    )
     op.create_table(
         "segmentations",
         sa.Column("id", sa.Integer(), sa.Identity(always=False), nullable=False),

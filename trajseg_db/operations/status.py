@@ -1,0 +1,85 @@
+"""What is stale, running, waiting or failed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from trajseg_db.db.session import Row, Session
+from trajseg_db.operations.runs import dataset_id
+from trajseg_db.operations.schedules import Schedule, list_schedules
+from trajseg_db.operations.segment import LISTED_FAILURES
+
+GRACE = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class Status:
+    datasets: list[Row]  # of trajseg.status
+    notes: list[str]
+
+
+def dataset_names(session: Session, only: str | None = None) -> list[str]:
+    """All of them, or the one given if it exists."""
+    if only is not None:
+        dataset_id(session, only)
+        return [only]
+    return [row["name"] for row in session.rows("SELECT name FROM trajseg_data.datasets ORDER BY name")]
+
+
+def _when(instant: datetime | None) -> str:
+    return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if instant else "never"
+
+
+def _describe_schedule(schedule: Schedule, has_worker: bool) -> str:
+    text = f"Scheduled for '{schedule.cron}' on {schedule.fired_by}, next due {_when(schedule.due_at)}."
+    if schedule.fired_by == "worker" and not has_worker:
+        return f"{text} Nothing will fire it: start `trajseg worker`."
+    if schedule.fired_by == "pg_cron" and schedule.overdue > GRACE:
+        return f"{text} It has not fired: see cron.job_run_details."
+    return text
+
+
+def _notes(session: Session, state: Row) -> Iterator[str]:
+    def rows(source: str, rest: str = "") -> list[Row]:
+        return session.rows(
+            f"SELECT * FROM {source} WHERE dataset = %(name)s::text {rest}", name=state["dataset"]
+        )
+
+    for follow in rows("trajseg.follows"):
+        yield f"Follows {follow['source']} as {follow['reader']}, last read {_when(follow['read_at'])}."
+        if follow["error"]:
+            yield follow["error"]
+    jobs = rows("trajseg.jobs", "ORDER BY id")
+    last_finished = [job for job in jobs if job["finished_at"]][-1:]
+    for job in last_finished + [job for job in jobs if not job["finished_at"]]:
+        share = (
+            f"{job['progress']:.0%}" if job["status"] == "running" and job["progress"] is not None else None
+        )
+        details = " ".join(filter(None, (job["note"], share, job["error"])))
+        yield f"Job {job['id']} ({job['action']}) {job['status']}: {details}"
+    if not state["n_unfinished_jobs"]:
+        for run in rows("trajseg.runs", "ORDER BY id DESC LIMIT 1"):
+            if run["status"] != "done" and run["error"] not in [job["error"] or "" for job in last_finished]:
+                began = f"The {run['action']} run of {_when(run['started_at'])}"
+                yield f"{began} failed: {run['error']}" if run["error"] else f"{began}: {run['status']}."
+    for failed in rows("trajseg.stale_trajectories", f"AND failures > 0 ORDER BY id LIMIT {LISTED_FAILURES}"):
+        yield f"Trajectory {failed['trajectory']} could not be cut: {failed['error']}"
+    if state["n_failed_trajectories"] > LISTED_FAILURES:
+        yield f"trajseg.stale_trajectories lists all {state['n_failed_trajectories']:,} that failed."
+
+
+def status(session: Session, dataset: str | None = None) -> Status:
+    states = session.rows(
+        "SELECT * FROM trajseg.status WHERE dataset = ANY (%(names)s::text[]) ORDER BY dataset",
+        names=dataset_names(session, dataset),
+    )
+    has_worker = session.value("SELECT trajseg_data.has_worker()")
+    schedules = list_schedules(session)
+    notes = []
+    for state in states:
+        name = state["dataset"]
+        scheduled = [
+            _describe_schedule(schedule, has_worker) for schedule in schedules if schedule.dataset == name
+        ]
+        notes += [f"{name}: {note}" for note in (*scheduled, *_notes(session, state))]
+    return Status(states, notes)

@@ -1,0 +1,128 @@
+-- A user's table or query as points: which column is which, and the query that gives them one shape.
+
+-- Only a row type. A type proper could not be replaced on upgrade.
+CREATE OR REPLACE VIEW trajseg_data.given_point AS
+SELECT NULL::bigint AS row, NULL::text AS trajectory, NULL::text AS subject, NULL::text AS label,
+    NULL::timestamptz AS time, NULL::geometry AS geom, NULL::float8[] AS numbers, NULL::jsonb AS texts
+WHERE false;
+
+
+-- Ids, counters, dates and other coordinates measure nothing.
+CREATE OR REPLACE FUNCTION trajseg_data.is_bookkeeping(name text) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN name ~* '^([fgo]id|objectid|index|idx|row|rownum|no|nr|seq|sequence|[xyt]|year|month|day|mmsi|imo|epoch)$'
+    OR name ~* '(^|[^a-z])(id|lon|lng|long|longitude|lat|latitude|easting|northing|utm|timestamp)($|[^a-z])';
+
+CREATE OR REPLACE FUNCTION trajseg_data.is_angle(name text) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN name ~* '(^|[^a-z])(heading|course|cog|bearing|azimuth|direction|dir|hdg|yaw)($|[^a-z])'
+    AND name !~* 'accuracy|error|change|rate|speed';
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.readable_columns(relation regclass, reader name)
+RETURNS TABLE (name text, type text, kind text) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT a.attname::text, t.typname::text, CASE
+        WHEN t.typname IN ('int2', 'int4', 'int8', 'float4', 'float8', 'numeric') THEN 'number'
+        WHEN t.typname IN ('timestamptz', 'timestamp', 'date') THEN 'timestamp'
+        WHEN t.typname IN ('geometry', 'geography') THEN 'geometry' ELSE 'text' END
+    FROM pg_attribute a
+    JOIN pg_type declared ON declared.oid = a.atttypid
+    JOIN pg_type t ON t.oid = coalesce(nullif(declared.typbasetype, 0), declared.oid)
+    WHERE a.attrelid = relation AND a.attnum > 0 AND NOT a.attisdropped
+        AND has_column_privilege(reader, relation, a.attnum, 'SELECT')
+    ORDER BY a.attnum;
+END;
+
+
+-- The column for one part of a point: the one that options name, else the first with a usual name, else the only
+-- one of a telling kind. NULL if there is none.
+CREATE OR REPLACE FUNCTION trajseg_data.column_for(
+    part text, relation regclass, reader name, options jsonb, usual_names text[], kind text DEFAULT NULL
+) RETURNS text LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+DECLARE
+    asked text := options ->> (part || '_column');
+    chosen record;
+BEGIN
+    SELECT c.* INTO chosen FROM (SELECT *, count(*) OVER (PARTITION BY r.kind) AS n FROM readable_columns(relation, reader) r) c
+    WHERE coalesce(lower(c.name) = lower(asked),
+        lower(c.name) = ANY (usual_names) OR (c.kind = kind AND kind <> 'number' AND c.n = 1))
+    ORDER BY c.name = asked DESC, c.kind = kind DESC, array_position(usual_names, lower(c.name)) LIMIT 1;
+    IF asked IS NOT NULL AND NOT FOUND THEN
+        RAISE 'There is no column "%".', asked USING HINT = format('The columns are: %s.',
+            (SELECT string_agg(c.name, ', ') FROM readable_columns(relation, reader) c));
+    ELSIF chosen.kind <> kind THEN
+        RAISE 'Column "%" is of type %, but must be a %.', chosen.name, chosen.type, kind
+            USING HINT = 'Convert it in the query or in a view.';
+    END IF;
+    RETURN chosen.name;
+END $$;
+
+
+-- The select list that makes given_point of the relation's rows, but for `row`, and the names of its numbers.
+-- It will run on the user's search_path, so every name in it is qualified.
+CREATE OR REPLACE FUNCTION trajseg_data.point_columns(
+    relation regclass, reader name, options jsonb, OUT select_list text, OUT number_names text[]
+) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    trajectory text := column_for('trajectory', relation, reader, options, '{trajectory, trajectory_id, track_id, mmsi}');
+    subject text := column_for('subject', relation, reader, options, '{subject}');
+    label text := column_for('label', relation, reader, options, '{label}');
+    instant text := column_for('time', relation, reader, options, '{time, timestamp}', 'timestamp');
+    geom text := CASE WHEN coalesce(options ->> 'lon_column', options ->> 'lat_column') IS NULL THEN
+        column_for('geom', relation, reader, options, '{geom}', 'geometry') END;
+    lon text;
+    lat text;
+    missing text;
+    numbers text;
+    texts text;
+BEGIN
+    IF geom IS NULL THEN
+        lon := column_for('lon', relation, reader, options, '{lon, longitude, lng, long}', 'number');
+        lat := column_for('lat', relation, reader, options, '{lat, latitude}', 'number');
+    END IF;
+    missing := CASE WHEN trajectory IS NULL THEN 'trajectory' WHEN instant IS NULL THEN 'time'
+        WHEN coalesce(geom, lon || lat) IS NULL THEN 'geom' END;
+    IF missing IS NOT NULL THEN
+        RAISE 'No column is clearly the %.', replace(missing, 'geom', 'position (geom, or lon and lat)')
+            USING HINT = format('Name it with %s_column => ''...''. The columns are: %s.', missing,
+                (SELECT string_agg(c.name, ', ') FROM readable_columns(relation, reader) c));
+    END IF;
+    PERFORM now() AT TIME ZONE (options ->> 'timezone');  -- refuses a zone that does not exist
+
+    SELECT array_agg(c.name) FILTER (WHERE is_number),
+        string_agg(format('%I::pg_catalog.float8', c.name), ', ') FILTER (WHERE is_number),
+        string_agg(quote_ident(c.name), ', ') FILTER (WHERE NOT is_number)
+    INTO number_names, numbers, texts
+    FROM readable_columns(relation, reader) c,
+        -- A float would spoil a long id.
+        LATERAL (SELECT c.kind = 'number' AND NOT (c.type IN ('int8', 'numeric') AND is_bookkeeping(c.name))) _ (is_number)
+    WHERE c.kind <> 'geometry' AND array_position(ARRAY[trajectory, subject, label, instant, lon, lat], c.name) IS NULL;
+
+    select_list := format(
+        '%s::pg_catalog.text AS trajectory, %s::pg_catalog.text AS subject, %s::pg_catalog.text AS label, '
+        '%s AS time, %s AS geom, %s::pg_catalog.float8[] AS numbers, %s::pg_catalog.jsonb AS texts',
+        quote_ident(trajectory), coalesce(quote_ident(subject), 'NULL'), coalesce(quote_ident(label), 'NULL'),
+        format(CASE (SELECT c.type FROM readable_columns(relation, reader) c WHERE c.name = instant)
+            WHEN 'timestamptz' THEN '%I::pg_catalog.timestamptz' ELSE '%I::pg_catalog.timestamp AT TIME ZONE %L' END,
+            instant, coalesce(options ->> 'timezone', 'UTC')),
+        CASE WHEN geom IS NULL THEN format('trajseg_data.point_at(%I::pg_catalog.float8, %I::pg_catalog.float8)', lon, lat)
+            ELSE format('trajseg_data.as_geometry(%I)', geom) END,
+        coalesce('ARRAY[' || numbers || ']', 'NULL'),
+        coalesce('(SELECT pg_catalog.to_jsonb("the texts") FROM (SELECT ' || texts || ') AS "the texts")', 'NULL'));
+END $$;
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.point_at(lon float8, lat float8) RETURNS geometry
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN ST_Point(lon, lat, 4326);
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.column_options(
+    trajectory_column text, time_column text, geom_column text, lon_column text, lat_column text,
+    subject_column text, label_column text, timezone text
+) RETURNS jsonb LANGUAGE sql STABLE
+RETURN jsonb_strip_nulls(jsonb_build_object(
+    'trajectory_column', trajectory_column, 'time_column', time_column, 'geom_column', geom_column,
+    'lon_column', lon_column, 'lat_column', lat_column, 'subject_column', subject_column,
+    'label_column', label_column, 'timezone', timezone));

@@ -1,0 +1,181 @@
+-- Storing the rows in pg_temp.given_points, each of which becomes a point, a repeat or a rejected row.
+
+CREATE OR REPLACE FUNCTION trajseg_data.transformed_or_null(geom geometry) RETURNS geometry
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN ST_Transform(geom, 4326);
+EXCEPTION WHEN internal_error THEN
+    RETURN NULL;
+END $$;
+
+
+-- Moves the given points to pg_temp.checked_points, with longitude, latitude and any fault. `careful` survives a
+-- position that its projection cannot take, at the price of a subtransaction a row.
+CREATE OR REPLACE FUNCTION trajseg_data.check_given_points(careful boolean) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    CREATE TEMP TABLE checked_points ON COMMIT DROP AS
+    SELECT g.row, g.trajectory, g.subject, g.label, g.time, g.geom, g.numbers, g.texts, wrapped(g.spot) AS spot, CASE
+        WHEN g.trajectory IS NULL THEN 'no trajectory id'
+        WHEN g.time IS NULL THEN 'no time'
+        WHEN g.time <= earliest() OR g.time >= latest() THEN 'the time is out of range'
+        WHEN ST_IsEmpty(g.geom) IS NOT FALSE THEN 'no position'
+        WHEN ST_SRID(g.geom) = 0 THEN 'the geometry has no SRID'
+        WHEN GeometryType(g.geom) NOT IN ('POINT', 'POINTM') THEN 'the geometry is not a point'
+        WHEN (g.spot[0] BETWEEN -180 AND 360 AND abs(g.spot[1]) <= 90) IS NOT TRUE THEN 'the position is out of range'
+        END AS fault
+    FROM (
+        SELECT p.row, nullif(btrim(p.trajectory), '') AS trajectory, p.subject, p.label, p.time, p.geom, p.numbers,
+            p.texts, CASE
+            WHEN ST_SRID(p.geom) = 0 OR ST_IsEmpty(p.geom) OR GeometryType(p.geom) NOT IN ('POINT', 'POINTM') THEN NULL
+            WHEN ST_SRID(p.geom) = 4326 THEN p.geom::point
+            WHEN careful THEN transformed_or_null(p.geom)::point
+            ELSE ST_Transform(p.geom, 4326)::point END AS spot
+        FROM pg_temp.given_points p OFFSET 0) g;
+    DROP TABLE pg_temp.given_points;
+END $$;
+
+
+-- An expression that turns `numbers` into the dataset's measurements, adding the columns that are new.
+-- The usual codes for "not available" become NaN, as do the slots of columns that were not given.
+CREATE OR REPLACE FUNCTION trajseg_data.measurements_from_numbers(dataset_id integer, number_names text[])
+RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+DECLARE
+    slots integer[];
+BEGIN
+    SELECT put_columns(dataset_id, array_agg(name), array_agg(false), array_agg(is_angle(name))) INTO slots
+    FROM (
+        SELECT coalesce(
+            (SELECT min(c.name) FROM dataset_columns c WHERE c.dataset_id = dataset_id AND lower(c.name) = lower(given)),
+            CASE WHEN lower(given) IN ('speed', 'turn', 'acceleration', 'step') THEN 'reported_' || lower(given) END,
+            given) AS name
+        FROM unnest(number_names) AS given) named;
+    RETURN coalesce((
+        SELECT 'ARRAY[' || string_agg(format(
+            'CASE WHEN numbers[%1$s] NOT IN (-999, -9999, -99999) AND abs(numbers[%1$s]) < ''Infinity'' '
+            'THEN numbers[%1$s] ELSE ''NaN'' END', coalesce(array_position(slots, slot), 0)), ', ' ORDER BY slot) || ']'
+        FROM generate_series(1, (SELECT max(s) FROM unnest(slots) AS s)) AS slot), 'NULL');
+END $$;
+
+
+-- A column becomes a feature once the latest fixes show that it varies within a trajectory and counts no rows.
+CREATE OR REPLACE FUNCTION trajseg_data.mark_features(dataset_id integer, trajectory_ids integer[]) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE dataset_columns c SET is_feature = true
+    WHERE c.dataset_id = mark_features.dataset_id AND NOT c.is_feature AND CASE WHEN NOT is_bookkeeping(c.name) THEN (
+        SELECT count(DISTINCT track) FILTER (WHERE change <> 0) > 0.02 * count(DISTINCT track)
+            AND count(*) FILTER (WHERE change > 0 AND change = floor(change)) <= 0.9 * count(change)
+        FROM (
+            SELECT track, p.value - lag(p.value) OVER (PARTITION BY track ORDER BY p.time) AS change
+            FROM unnest(trajectory_ids[:100]) AS track, LATERAL (
+                SELECT time, nullif(measurements[c.slot], 'NaN') AS value FROM points
+                WHERE points.dataset_id = mark_features.dataset_id AND trajectory_id = track
+                ORDER BY time DESC LIMIT 20000 / cardinality(trajectory_ids[:100])) p
+            WHERE p.value IS NOT NULL) steps) END;
+END;
+
+
+-- Each run of one label becomes an example. Any stored fix that was not given that label ends the run.
+CREATE OR REPLACE FUNCTION trajseg_data.put_given_labels(dataset_id integer) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_nestloop = off AS $$
+#variable_conflict use_variable
+BEGIN
+    PERFORM put_examples(dataset_id, array_agg(r.id), array_agg(r.first), array_agg(r.last), array_agg(r.label), 'file')
+    FROM (
+        WITH given AS MATERIALIZED (
+            SELECT g.trajectory_id AS id, g.time, min(g.label) AS label FROM pg_temp.ranked_points g
+            WHERE NOT g.is_rival AND btrim(g.label) <> '' GROUP BY g.trajectory_id, g.time
+        ), stored AS (
+            SELECT span.id, unnest(ARRAY(
+                SELECT p.time FROM points p
+                WHERE p.dataset_id = dataset_id AND p.trajectory_id = span.id AND p.time BETWEEN span.first AND span.last
+            )) AS time
+            FROM (SELECT g.id, min(g.time) AS first, max(g.time) AS last FROM given g GROUP BY g.id) span
+        )
+        SELECT f.id, min(f.time) AS first, max(f.time) AS last, min(f.label) AS label
+        FROM (
+            SELECT s.id, s.time, g.label, k.key, row_number() OVER (PARTITION BY s.id ORDER BY s.time)
+                - row_number() OVER (PARTITION BY s.id, k.key ORDER BY s.time) AS run
+            FROM stored s LEFT JOIN given g ON (g.id, g.time) = (s.id, s.time)
+            LEFT JOIN (SELECT d.label, label_key(d.label) AS key FROM given d GROUP BY d.label) k ON k.label = g.label) f
+        WHERE f.key <> '' GROUP BY f.id, f.key, f.run) r
+    HAVING count(*) > 0;
+END $$;
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.store_given_points(
+    dataset_id integer, source text, number_names text[],
+    OUT n_rows bigint, OUT n_stored bigint, OUT n_repeats bigint, OUT n_rejected bigint
+) LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '128MB' AS $$
+#variable_conflict use_variable
+DECLARE
+    same_place_degrees constant float8 := 1e-6;
+    started_at constant timestamptz := clock_timestamp();
+    ids integer[];
+    names text[];
+BEGIN
+    PERFORM lock_dataset(dataset_id);
+    BEGIN
+        PERFORM check_given_points(careful => false);
+    EXCEPTION WHEN internal_error THEN
+        PERFORM check_given_points(careful => true);
+    END;
+    n_rows := (SELECT count(*) FROM pg_temp.checked_points);
+    SELECT put_trajectories(dataset_id, array_agg(t.name), array_agg(t.subject)), array_agg(t.name) INTO ids, names
+    FROM (SELECT c.trajectory AS name, min(nullif(btrim(c.subject), '')) AS subject FROM pg_temp.checked_points c
+          WHERE c.fault IS NULL GROUP BY c.trajectory ORDER BY c.trajectory COLLATE "C") t;
+
+    -- Of the rivals for an instant, the same one wins whatever the order of the rows.
+    CREATE TEMP TABLE ranked_points ON COMMIT DROP AS
+    SELECT r.*, r.spot <-> r.winner > same_place_degrees * sqrt(2) AS is_rival
+    FROM (
+        SELECT t.id AS trajectory_id, c.*, row_number() OVER instant = 1 AS wins, first_value(c.spot) OVER instant AS winner
+        FROM pg_temp.checked_points c JOIN unnest(ids, names) AS t (id, name) ON t.name = c.trajectory
+        WHERE c.fault IS NULL
+        WINDOW instant AS (
+            PARTITION BY t.id, c.time ORDER BY c.spot[0], c.spot[1], c.numbers, c.texts ROWS UNBOUNDED PRECEDING)) r;
+
+    PERFORM begin_incoming_points();
+    EXECUTE format(
+        'INSERT INTO pg_temp.incoming_points (trajectory_id, time, geom, measurements, texts)
+         SELECT trajectory_id, time, point_at(spot[0], spot[1]), %s, nullif(jsonb_strip_nulls(texts), ''{}'')
+         FROM pg_temp.ranked_points WHERE wins', measurements_from_numbers(dataset_id, number_names));
+    WITH conflicts AS MATERIALIZED (
+        SELECT * FROM reconcile_incoming_points(dataset_id, same_place_degrees) c WHERE c.is_conflict
+    )
+    UPDATE pg_temp.ranked_points r SET is_rival = (
+        SELECT p.geom::point <-> r.spot > same_place_degrees FROM points p
+        WHERE (p.dataset_id, p.trajectory_id, p.time) = (dataset_id, r.trajectory_id, r.time))
+    WHERE (r.trajectory_id, r.time) IN (SELECT c.trajectory_id, c.time FROM conflicts c);
+    n_stored := merge_incoming_points(dataset_id);
+    PERFORM put_given_labels(dataset_id);
+    PERFORM mark_features(dataset_id, ids) WHERE number_names IS NOT NULL AND n_stored > 0;
+
+    WITH rejected AS MATERIALIZED (
+        SELECT r.row, r.fault, jsonb_strip_nulls(coalesce(r.texts, '{}') || jsonb_build_object(
+            'trajectory', r.trajectory, 'subject', r.subject, 'label', r.label, 'time', r.time, 'geom', ST_AsEWKT(r.geom)
+        ) || coalesce(named_values(number_names, r.numbers), '{}'))::text AS content
+        FROM (SELECT c.row, c.fault, c.trajectory, c.subject, c.label, c.time, c.geom, c.numbers, c.texts
+              FROM pg_temp.checked_points c WHERE c.fault IS NOT NULL
+              UNION ALL
+              SELECT c.row, 'another position is stored for that time', c.trajectory, c.subject, c.label, c.time,
+                  c.geom, c.numbers, c.texts
+              FROM pg_temp.ranked_points c WHERE c.is_rival) r
+    ), recorded AS (
+        INSERT INTO rejected_rows (dataset_id, file, row, reason, content)
+        SELECT dataset_id, source, fresh.* FROM (
+            TABLE rejected EXCEPT
+            SELECT o.row, o.reason, o.content FROM rejected_rows o
+            WHERE o.dataset_id = dataset_id AND o.file = source AND EXISTS (TABLE rejected)) fresh
+        ORDER BY fresh.row
+    )
+    SELECT count(*) INTO n_rejected FROM rejected;
+    n_repeats := n_rows - n_stored - n_rejected;
+    DROP TABLE pg_temp.checked_points, pg_temp.ranked_points;
+
+    INSERT INTO runs (dataset_id, action, parameters, started_at, finished_at, outcome)
+    VALUES (dataset_id, 'import', jsonb_build_object('source', source), started_at, clock_timestamp(),
+        jsonb_build_object('rows', n_rows, 'stored', n_stored, 'repeats', n_repeats, 'rejected', n_rejected));
+END $$;

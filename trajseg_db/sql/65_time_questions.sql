@@ -1,0 +1,138 @@
+-- The usual questions about time. They read fixes only where a segment has to be split.
+
+-- The current segments that have time between two instants, with `first` and `last` cut to those.
+CREATE OR REPLACE FUNCTION trajseg_data.segments_during(segmentation_id integer, since timestamptz, before timestamptz)
+RETURNS TABLE (
+    id bigint, trajectory_id integer, label text, span_from timestamptz, span_until timestamptz, first timestamptz,
+    last timestamptz, length_m float8, geom geometry
+) LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT s.id, s.trajectory_id, s.label, s.span_from, s.span_until, greatest(s.span_from, since),
+        least(s.span_until, before), s.length_m, s.geom
+    FROM segments s
+    WHERE s.segmentation_id = segments_during.segmentation_id AND greatest(s.span_from, since) < least(s.span_until, before);
+END;
+
+
+-- The distance covered between two instants within a segment, at an even speed along each step.
+CREATE OR REPLACE FUNCTION trajseg_data.metres_during(
+    dataset_id integer, trajectory_id integer, first timestamptz, last timestamptz
+) RETURNS float8 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET enable_sort = off
+SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    read_from timestamptz := nth_fix_before(dataset_id, trajectory_id, first, 1);
+    read_until timestamptz := nth_fix_before(dataset_id, trajectory_id, last, -1);
+BEGIN
+    RETURN (
+        SELECT coalesce(sum(metres_between(s.spot_before, s.spot) * CASE
+            WHEN s.time_before >= first AND s.time <= last THEN 1
+            ELSE date_part('epoch', least(s.time, last) - greatest(s.time_before, first))
+                / date_part('epoch', s.time - s.time_before) END), 0)
+        FROM (
+            SELECT f.*, lag(f.time) OVER () AS time_before, lag(f.spot) OVER () AS spot_before
+            FROM (SELECT p.time, spot_of(p.geom::point) AS spot FROM points p
+                  WHERE p.dataset_id = dataset_id AND p.trajectory_id = trajectory_id
+                      AND p.time BETWEEN read_from AND read_until AND NOT (p.is_invalid OR p.is_spike)
+                  ORDER BY p.time OFFSET 0) f) s
+        WHERE s.time_before IS NOT NULL);
+END $$;
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.hours(duration interval) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN date_part('epoch', duration) / 3600;
+
+
+CREATE OR REPLACE FUNCTION trajseg.daily_totals(
+    dataset text, timezone text DEFAULT 'UTC', first_day date DEFAULT '-infinity', last_day date DEFAULT 'infinity'
+) RETURNS TABLE (subject text, trajectory text, day date, label text, hours float8, length_m float8)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB'
+SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    dataset_id integer := dataset_id(dataset);
+    current_id integer := segmentation_id(dataset, NULL);
+BEGIN
+    RETURN QUERY
+    WITH dated AS MATERIALIZED (
+        SELECT s.id, s.trajectory_id, s.label, s.span_from, s.span_until, s.length_m,
+            (s.span_from AT TIME ZONE timezone)::date AS starts_on,
+            ((s.span_until - interval '1 microsecond') AT TIME ZONE timezone)::date AS ends_on
+        FROM segments_during(
+            current_id, first_day::timestamp AT TIME ZONE timezone, (last_day + 1)::timestamp AT TIME ZONE timezone) s
+    ), split AS MATERIALIZED (
+        SELECT s.*, part.*,
+            CASE WHEN part.day < s.ends_on THEN metres_during(dataset_id, s.trajectory_id, part.first, part.last) END AS metres
+        FROM dated s, generate_series(0, s.ends_on - s.starts_on) AS n, LATERAL (
+            SELECT s.starts_on + n AS day,
+                CASE WHEN n = 0 THEN s.span_from ELSE (s.starts_on + n)::timestamp AT TIME ZONE timezone END AS first,
+                least(s.span_until, (s.starts_on + n + 1)::timestamp AT TIME ZONE timezone) AS last) part
+        WHERE s.starts_on < s.ends_on
+    ), totals AS (
+        SELECT p.trajectory_id, p.day, p.label, sum(p.duration) AS duration, sum(p.metres) AS metres
+        FROM (
+            SELECT s.trajectory_id, s.starts_on AS day, s.label, s.span_until - s.span_from AS duration, s.length_m AS metres
+            FROM dated s WHERE s.starts_on >= s.ends_on
+            UNION ALL
+            -- The last day has what is left, so that the days add up to the segment.
+            SELECT s.trajectory_id, s.day, s.label, s.last - s.first,
+                coalesce(s.metres, greatest(0, s.length_m - sum(s.metres) OVER (PARTITION BY s.id)))
+            FROM split s) p
+        WHERE p.day BETWEEN first_day AND last_day GROUP BY p.trajectory_id, p.day, p.label
+    )
+    SELECT t.subject, t.name, o.day, o.label, hours(o.duration), o.metres
+    FROM totals o JOIN trajectories t ON t.id = o.trajectory_id ORDER BY 1, 2, 3, 4;
+END $$;
+COMMENT ON FUNCTION trajseg.daily_totals IS
+    'Time and distance per trajectory, day and label. Segments are split at midnight in the given time zone.';
+
+
+CREATE OR REPLACE FUNCTION trajseg.label_at(dataset text, trajectory text, instant timestamptz) RETURNS text
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    current_id integer;
+    trajectory_id integer;
+BEGIN
+    SELECT n.id, t.id INTO current_id, trajectory_id
+    FROM datasets d JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
+    LEFT JOIN trajectories t ON t.dataset_id = d.id AND t.name = trajectory WHERE d.name = dataset;
+    IF NOT FOUND THEN
+        PERFORM segmentation_id(dataset, NULL);  -- raises, with the reason
+    END IF;
+    -- A fix that two segments' lines share has the label of the one that it is in.
+    RETURN (
+        SELECT near.label FROM (
+            (SELECT s.label, s.span_from, s.span_until, s.n_points > 0 AND instant <= s.ended_at AS has_it FROM segments s
+             WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at <= instant
+             ORDER BY s.started_at DESC, s.ended_at DESC LIMIT 2)
+            UNION ALL
+            (SELECT s.label, s.span_from, s.span_until, false FROM segments s
+             WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at > instant
+             ORDER BY s.started_at, s.ended_at LIMIT 1)) near
+        WHERE instant BETWEEN near.span_from AND near.span_until ORDER BY near.has_it DESC LIMIT 1);
+END $$;
+COMMENT ON FUNCTION trajseg.label_at IS
+    'The label of a trajectory at any instant, also between fixes. NULL in a gap or outside the trajectory.';
+
+
+CREATE OR REPLACE FUNCTION trajseg.transitions(dataset text)
+RETURNS TABLE (subject text, trajectory text, changed_at timestamptz, from_label text, to_label text, segment_id bigint)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB' AS $$
+#variable_conflict use_variable
+DECLARE
+    current_id integer := segmentation_id(dataset, NULL);
+BEGIN
+    RETURN QUERY
+    SELECT t.subject, t.name, s.span_from, s.label_before, s.label, s.id
+    FROM (
+        SELECT s.id, s.trajectory_id, s.label, s.span_from, lag(s.label) OVER in_order AS label_before,
+            lag(s.span_until) OVER in_order AS until_before
+        FROM segments s WHERE s.segmentation_id = current_id
+        WINDOW in_order AS (PARTITION BY s.trajectory_id ORDER BY s.started_at, s.ended_at)) s
+    JOIN trajectories t ON t.id = s.trajectory_id
+    WHERE s.label <> s.label_before AND s.span_from = s.until_before;
+END $$;
+COMMENT ON FUNCTION trajseg.transitions IS
+    'One row for each change of label, with the segment that it begins. A change across a gap is none.';

@@ -1,0 +1,234 @@
+-- The usual questions about space. A segment that lies wholly in one cell or zone is counted without its fixes.
+
+-- The fixes on a segment's line, each with the part of the segment's time that is nearer to it than to any other,
+-- in seconds since 1970. The parts join, so no time is lost or counted twice.
+CREATE OR REPLACE FUNCTION trajseg_data.fix_spells(
+    dataset_id integer, trajectory_id integer, span_from timestamptz, span_until timestamptz, first timestamptz,
+    last timestamptz
+) RETURNS TABLE (geom geometry, first_s float8, last_s float8) LANGUAGE sql STABLE PARALLEL SAFE ROWS 100
+BEGIN ATOMIC
+    SELECT * FROM (
+        SELECT f.geom, greatest((lag(f.s) OVER () + f.s) / 2, (SELECT date_part('epoch', first))) AS first_s,
+            least((f.s + lead(f.s) OVER ()) / 2, (SELECT date_part('epoch', last))) AS last_s
+        FROM (SELECT p.geom, date_part('epoch', p.time) AS s FROM points p
+              WHERE p.dataset_id = fix_spells.dataset_id AND p.trajectory_id = fix_spells.trajectory_id
+                  AND p.time BETWEEN span_from AND span_until AND NOT (p.is_invalid OR p.is_spike)
+              ORDER BY p.time OFFSET 0) f) spells
+    WHERE spells.first_s < spells.last_s;
+END;
+
+
+-- The allowance puts 0.3 in the cell that starts there, though 0.3 / 0.1 is just under 3.
+CREATE OR REPLACE FUNCTION trajseg_data.cell_index(coordinate float8, cell_size float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN floor(coordinate / cell_size + 1e-9);
+
+CREATE OR REPLACE FUNCTION trajseg.grid_totals(
+    dataset text, cell_size float8, srid integer DEFAULT 4326, since timestamptz DEFAULT '-infinity',
+    before timestamptz DEFAULT 'infinity'
+) RETURNS TABLE (label text, hours float8, n_subjects bigint, geom geometry)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB' SET enable_bitmapscan = off
+SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    dataset_id integer := dataset_id(dataset);
+    current_id integer := segmentation_id(dataset, NULL);
+BEGIN
+    IF (cell_size > 0 AND cell_size < 'Infinity') IS NOT TRUE THEN
+        RAISE 'cell_size must be above zero, in the units of the SRID: degrees by default.';
+    END IF;
+    RETURN QUERY
+    WITH boxed AS MATERIALIZED (
+        SELECT s.trajectory_id, s.label, s.span_from, s.span_until, s.first, s.last, corner.*,
+            (corner.x, corner.y) = (cell_index(ST_XMax(box), cell_size), cell_index(ST_YMax(box), cell_size)) AS is_in_one
+        FROM segments_during(current_id, since, before) s,
+            LATERAL (SELECT Box3D(ST_Transform(s.geom, srid)) OFFSET 0) _ (box),
+            LATERAL (SELECT cell_index(ST_XMin(box), cell_size) AS x, cell_index(ST_YMin(box), cell_size) AS y) corner
+    ), parts AS (
+        SELECT s.trajectory_id, s.label, s.x, s.y, date_part('epoch', s.last - s.first) AS seconds
+        FROM boxed s WHERE s.is_in_one
+        UNION ALL
+        SELECT s.trajectory_id, s.label, cells.* FROM boxed s, LATERAL (
+            SELECT cell_index(f.spot[0], cell_size), cell_index(f.spot[1], cell_size), sum(f.seconds)
+            FROM (SELECT (CASE WHEN srid = 4326 THEN p.geom ELSE ST_Transform(p.geom, srid) END)::point AS spot,
+                      p.last_s - p.first_s AS seconds
+                  FROM fix_spells(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last) p OFFSET 0) f
+            GROUP BY 1, 2) cells
+        WHERE NOT s.is_in_one
+    )
+    SELECT p.label, sum(p.seconds) / 3600, count(DISTINCT t.subject),
+        ST_MakeEnvelope(p.x * cell_size, p.y * cell_size, (p.x + 1) * cell_size, (p.y + 1) * cell_size, srid)
+    FROM parts p JOIN trajectories t ON t.id = p.trajectory_id GROUP BY p.x, p.y, p.label;
+END $$;
+COMMENT ON FUNCTION trajseg.grid_totals IS
+    'Hours per label in the square cells of a grid. cell_size is in the units of the SRID: degrees by default.';
+
+
+-- A user's zone in longitude and latitude, widened by a radius and cut at 180 degrees.
+CREATE OR REPLACE FUNCTION trajseg_data.zone_outline(geom geometry, radius_m float8) RETURNS geometry
+LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
+DECLARE
+    may_wrap boolean := ST_SRID(geom) <> 4326 OR radius_m > 0;
+BEGIN
+    IF ST_SRID(geom) = 0 THEN
+        PERFORM refuse_geometry(geom);
+    ELSIF ST_SRID(geom) <> 4326 THEN
+        -- An edge that is straight in its projection bends in ours.
+        geom := ST_Transform(ST_Segmentize(geom, greatest(ST_Perimeter(geom) / 200, 1e-3)), 4326);
+    END IF;
+    IF radius_m > 0 THEN
+        geom := ST_Buffer(geom::geography, radius_m, 32)::geometry;
+    ELSIF ST_Dimension(geom) < 2 AND NOT ST_IsEmpty(geom) THEN
+        RAISE 'A zone must be a polygon, not a %.', GeometryType(geom) USING HINT = 'Give points and lines a radius_m.';
+    END IF;
+    -- A ring that has wrapped around is shorter once its western part is shifted back.
+    IF may_wrap AND ST_XMax(geom) - ST_XMin(geom) > 180
+        AND ST_Length(ST_Boundary(ST_ShiftLongitude(geom))) < ST_Length(ST_Boundary(geom)) - 180 THEN
+        geom := ST_ShiftLongitude(geom);
+    END IF;
+    geom := ST_CollectionExtract(ST_MakeValid(geom), 3);
+    RETURN CASE WHEN ST_XMax(geom) > 180 THEN ST_UnaryUnion(ST_WrapX(geom, 180, -360)) ELSE geom END;
+END $$;
+
+
+-- Runs the user's query, so it must keep the caller's search_path.
+CREATE OR REPLACE FUNCTION trajseg_data.read_zones(zones_sql text, OUT names text[], OUT geoms geometry[])
+LANGUAGE plpgsql STABLE STRICT AS $$
+BEGIN
+    EXECUTE pg_catalog.format(
+        'SELECT pg_catalog.array_agg(name::text), pg_catalog.array_agg(trajseg_data.as_geometry(geom)) FROM %s AS zones_sql',
+        trajseg_data.subquery(zones_sql))
+    INTO names, geoms;
+END $$;
+
+
+-- The time that each segment spends in each zone, in pieces. Rows with the same name are one zone.
+CREATE OR REPLACE FUNCTION trajseg_data.spells_in_zones(
+    dataset text, names text[], geoms geometry[], radius_m float8, since timestamptz, before timestamptz
+) RETURNS TABLE (zone text, trajectory_id integer, label text, during tstzrange)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET work_mem = '64MB' AS $$
+#variable_conflict use_variable
+DECLARE
+    dataset_id integer := dataset_id(dataset);
+    current_id integer := segmentation_id(dataset, NULL);
+    outline geometry;
+BEGIN
+    -- One zone at a time, so that PostGIS indexes its edges once.
+    FOR zone, outline IN
+        SELECT z.name, ST_Union(zone_outline(z.geom, coalesce(radius_m, 0))) FROM unnest(names, geoms) AS z (name, geom)
+        GROUP BY z.name
+    LOOP
+        RETURN QUERY
+        WITH met AS MATERIALIZED (
+            SELECT s.trajectory_id, s.label, s.span_from, s.span_until, s.first, s.last,
+                ST_Covers(outline, s.geom) AS is_inside
+            FROM segments_during(current_id, since, before) s WHERE s.geom && outline
+                AND (ST_Intersects(outline, s.geom) OR s.length_m = 0)
+        )
+        SELECT zone, s.trajectory_id, s.label, tstzrange(s.first, s.last) FROM met s WHERE s.is_inside
+        UNION ALL
+        SELECT zone, s.trajectory_id, s.label, unnest((
+            SELECT range_agg(tstzrange(to_timestamp(f.first_s), to_timestamp(f.last_s)))
+            FROM (SELECT * FROM fix_spells(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last) OFFSET 0) f
+            WHERE ST_Intersects(outline, f.geom)))
+        FROM met s WHERE NOT s.is_inside;
+    END LOOP;
+END $$;
+
+
+CREATE OR REPLACE FUNCTION trajseg.zone_totals(
+    dataset text, zones_sql text, radius_m float8 DEFAULT 0, since timestamptz DEFAULT '-infinity',
+    before timestamptz DEFAULT 'infinity'
+) RETURNS TABLE (zone text, subject text, label text, hours float8) LANGUAGE sql STABLE SET jit = off
+BEGIN ATOMIC
+    SELECT s.zone, t.subject, s.label, hours(sum(upper(s.during) - lower(s.during)))
+    FROM read_zones(zones_sql) z, spells_in_zones(dataset, z.names, z.geoms, radius_m, since, before) s
+    JOIN trajectories t ON t.id = s.trajectory_id
+    GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
+END;
+COMMENT ON FUNCTION trajseg.zone_totals IS
+    'Hours per zone, subject and label. The query gives name and geom, in any SRID; radius_m widens each.';
+
+
+-- Visits to the given ports, or else to the dataset's places.
+CREATE OR REPLACE FUNCTION trajseg_data.stopovers(
+    dataset text, are_ports boolean, names text[], geoms geometry[], radius_m float8
+) RETURNS TABLE (subject text, place_id bigint, name text, arrived_at timestamptz, left_at timestamptz)
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off AS $$
+#variable_conflict use_variable
+BEGIN
+    IF are_ports THEN
+        RETURN QUERY SELECT v.subject, NULL::bigint, v.zone, lower(v.during), upper(v.during)
+        FROM (SELECT t.subject, s.zone, unnest(range_agg(s.during)) AS during
+              FROM spells_in_zones(dataset, names, geoms, radius_m, NULL, NULL) s
+              JOIN trajectories t ON t.id = s.trajectory_id GROUP BY t.subject, s.zone) v;
+    ELSIF dataset_id(dataset) IN (SELECT p.dataset_id FROM place_settings p) THEN
+        RETURN QUERY SELECT v.subject, v.place_id, v.place, v.arrived_at, v.left_at
+        FROM trajseg.visits v WHERE v.dataset = dataset;
+    ELSE
+        RAISE 'Dataset "%" has no places.', dataset USING HINT = 'CALL trajseg.find_places first, or give ports_sql.';
+    END IF;
+END $$;
+
+
+-- What a trajectory did between two instants, per label.
+CREATE OR REPLACE FUNCTION trajseg_data.totals_during(
+    dataset_id integer, segmentation_id integer, trajectory_id integer, since timestamptz, before timestamptz
+) RETURNS TABLE (label text, duration interval, length_m float8) LANGUAGE sql STABLE ROWS 3
+BEGIN ATOMIC
+    SELECT s.label, least(s.span_until, before) - greatest(s.span_from, since),
+        CASE WHEN s.span_from >= since AND s.span_until <= before THEN s.length_m
+            ELSE metres_during(dataset_id, s.trajectory_id, greatest(s.span_from, since), least(s.span_until, before)) END
+    FROM segments s
+    WHERE s.segmentation_id = totals_during.segmentation_id AND s.trajectory_id = totals_during.trajectory_id
+        AND s.span_from < before AND s.span_until > since
+        -- Bounds for the index: the starts of the segments just outside the range.
+        AND s.started_at BETWEEN
+            (SELECT coalesce(max(o.started_at), earliest()) FROM segments o WHERE o.started_at <= since
+                AND o.segmentation_id = totals_during.segmentation_id AND o.trajectory_id = totals_during.trajectory_id)
+            AND (SELECT coalesce(min(o.started_at), latest()) FROM segments o WHERE o.started_at >= before
+                AND o.segmentation_id = totals_during.segmentation_id AND o.trajectory_id = totals_during.trajectory_id);
+END;
+
+
+CREATE OR REPLACE FUNCTION trajseg.trips(
+    dataset text, ports_sql text DEFAULT NULL, radius_m float8 DEFAULT 0, min_stay interval DEFAULT '0'
+) RETURNS TABLE (
+    subject text, origin text, destination text, departed_at timestamptz, arrived_at timestamptz, duration interval,
+    length_m float8, hours_by_label jsonb, origin_id bigint, destination_id bigint
+) LANGUAGE sql STABLE SET jit = off SET work_mem = '64MB'
+BEGIN ATOMIC
+    WITH stops AS MATERIALIZED (
+        -- Ports may overlap, so a trip starts at the latest departure so far.
+        SELECT v.*, max(v.left_at) OVER (
+            PARTITION BY v.subject ORDER BY v.arrived_at, v.name ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS departed_at
+        FROM read_zones(ports_sql) z,
+            stopovers(dataset, ports_sql IS NOT NULL, z.names, z.geoms, radius_m) v
+        WHERE v.left_at - v.arrived_at >= coalesce(min_stay, '0')
+    ), legs AS MATERIALIZED (
+        SELECT DISTINCT ON (b.subject, b.arrived_at) b.subject, a.name AS origin, b.name AS destination, b.departed_at,
+            b.arrived_at, a.place_id AS origin_id, b.place_id AS destination_id
+        FROM stops b JOIN stops a ON (a.subject, a.left_at) = (b.subject, b.departed_at)
+        WHERE b.departed_at < b.arrived_at ORDER BY b.subject, b.arrived_at, a.name
+    ), totals AS (
+        SELECT l.subject, l.arrived_at, coalesce(s.label, '') AS label, sum(s.duration) AS duration, sum(s.length_m) AS length_m
+        FROM legs l
+        JOIN segmentations n ON n.id = (SELECT segmentation_id(dataset, NULL))
+        JOIN trajectories t ON t.dataset_id = n.dataset_id AND t.subject = l.subject
+            AND t.started_at < l.arrived_at AND t.ended_at > l.departed_at
+        CROSS JOIN LATERAL (
+            SELECT * FROM totals_during(t.dataset_id, n.id, t.id, l.departed_at, l.arrived_at) OFFSET 0) s
+        GROUP BY 1, 2, 3
+    )
+    SELECT l.subject, l.origin, l.destination, l.departed_at, l.arrived_at, l.arrived_at - l.departed_at, o.length_m,
+        o.hours, l.origin_id, l.destination_id
+    FROM legs l LEFT JOIN (
+        SELECT t.subject, t.arrived_at, sum(t.length_m) AS length_m, jsonb_object_agg(t.label, hours(t.duration)) AS hours
+        FROM totals t GROUP BY 1, 2) o ON (o.subject, o.arrived_at) = (l.subject, l.arrived_at)
+    -- A silence in one place is no trip.
+    WHERE o.hours IS NOT NULL OR (l.origin, l.origin_id) IS DISTINCT FROM (l.destination, l.destination_id)
+    ORDER BY l.subject, l.arrived_at;
+END;
+COMMENT ON FUNCTION trajseg.trips IS
+    'Each subject''s trips from one visit to the next, between the dataset''s places or the ports of a query that '
+    'gives name and geom. Visits shorter than min_stay do not end a trip.';
