@@ -129,6 +129,18 @@ def test_projected_coordinates_and_wkt_become_degrees(tmp_path):
     assert read(saved(tmp_path, "time,WKT\n2020-03-20,POINT (3 4)\n")).fixes[0][2:4] == (3, 4)
 
 
+def test_a_projected_crs_is_never_applied_to_degrees(tmp_path):
+    both = saved(tmp_path, "time,lon,lat,x,y\n2020-03-20,3,0,500000,0\n")
+    assert read(both, crs="EPSG:32631").fixes[0][2:4] == pytest.approx((3, 0))
+    with pytest.raises(InputError, match="holds degrees"):
+        read(both, crs="EPSG:32631", lon="lon", lat="lat")
+
+
+def test_ids_written_as_floats_and_an_epoch_of_zero(tmp_path):
+    result = read(saved(tmp_path, "mmsi,time,lon,lat,track\n12.0,1584698400,1,1,271.5\n12.0,0,1,1,3\n"))
+    assert (result.names, result.rejected) == (["12"], [("tracks.csv", 3, "unreadable time")])
+
+
 def test_only_measurements_can_be_features(tmp_path):
     rows = [
         f"{i},{i // 30},{1_600_000_000 + 60 * i},1,1,{i * 7 % 11},{i * 3 % 7},{i * 5 % 13},{i // 30},"

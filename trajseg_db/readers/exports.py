@@ -61,6 +61,7 @@ EXPORTS = (
     ),
     Export("IBTrACS", "sid isotime", {"id": "sid", "time": "isotime"}, keeps_na=True),
     Export("", "mmsi", {}, missing=_AIS_MISSING),
+    Export("Argos", "lc", {}, invalid={"lc": ("z",)}),
     Export("", "", {}),
 )
 

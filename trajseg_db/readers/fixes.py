@@ -14,7 +14,7 @@ from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.positions import PositionReader
 from trajseg_db.readers.table import FAULT, ROW, Table
 from trajseg_db.readers.times import TimeReader, joined, zone_in_name
-from trajseg_db.readers.values import as_text
+from trajseg_db.readers.values import as_ids, as_text
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class FixReader:
         subject, label = (
             as_text(chunk[column]) if column else nothing for column in (layout.subject, layout.label)
         )
-        track = as_text(chunk[layout.id]) if layout.id else nothing.fill_null(self._table.stem)
+        track = as_ids(chunk[layout.id]) if layout.id else nothing.fill_null(self._table.stem)
         if self.has_local_ids and layout.id:
             track = f"{self._table.stem}/" + track
         times = self._times.read(self._time_cells(chunk), track)

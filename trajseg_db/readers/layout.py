@@ -54,7 +54,7 @@ class Header:
         self.columns = [column for column in sample.columns if not column.startswith(" ")]
         self.export = exports.recognise(self.columns)
         self._fixed = fixed
-        self._options = options
+        self.options = options
 
     def named(self, name: str, role: str) -> str:
         """The column that the user means, whatever its case and punctuation."""
@@ -66,7 +66,7 @@ class Header:
 
     def several(self, role: str) -> tuple[str, ...]:
         """The columns that the user gave for a time, as in DATE,CLOCK."""
-        given = getattr(self._options, role) or ""
+        given = getattr(self.options, role) or ""
         parts = [given] if given in self.columns else given.split(",")
         return tuple(self.named(part, role) for part in parts if part)
 
@@ -82,13 +82,13 @@ class Header:
 
     def given(self, role: str) -> str | None:
         """The column that the user, the format or a known export gives the role."""
-        if name := getattr(self._options, role):
+        if name := getattr(self.options, role):
             return None if self.is_declined(role) else self.named(name, role)
         usual = [column for key in self.export.roles.get(role, "").split() for column in self.like({key})]
         return self._fixed.get(role) or next(filter(self.is_filled, usual), None)
 
     def is_declined(self, role: str) -> bool:
-        return role in ("id", "subject", "label") and (getattr(self._options, role) or "").lower() == NONE
+        return role in ("id", "subject", "label") and (getattr(self.options, role) or "").lower() == NONE
 
     def choose(self, role: str, *tiers: Sequence[str]) -> str | None:
         """The given column, or else the only one in the first tier that has any."""
@@ -154,9 +154,8 @@ def _find_coordinates(header: Header) -> tuple[str | None, str | None]:
             and not names.mentions(column, names.NOT_ANGLES)
             and as_degrees(header.sample[column].drop_nulls().head(100)).count()
         ]
-        found.append(
-            header.choose(role, header.like(degrees), mentioning, header.like(axis), header.like(projected))
-        )
+        tiers = [header.like(degrees), mentioning, header.like(axis), header.like(projected)]
+        found.append(header.choose(role, *(tiers[2:] + tiers[:2] if header.options.crs else tiers)))
     if not any(found):
         points = [column for column in header.like(names.GEOMETRY) if _has_wkt(header, column)]
         return (points[0], points[0]) if len(points) == 1 else (None, None)
@@ -216,6 +215,13 @@ def find_id(header: Header, taken: set[str | None], time: Sequence[str] = ()) ->
         cells = header.sample[column].drop_nulls()
         return not time or len(cells) < 2 or cells.n_unique() < len(cells)
 
+    def is_measured(column: str) -> bool:
+        """A "track" of 271.5 is a heading."""
+        return (
+            names.key(column) == "track"
+            and as_text(header.sample[column]).str.contains(r"^\d+\.\d*[1-9]").any()
+        )
+
     def numbers_rows(column: str) -> bool:
         """Fixes that each have an id of their own are one track, unless many are from the same moment."""
         rows = header.sample.height
@@ -223,7 +229,7 @@ def find_id(header: Header, taken: set[str | None], time: Sequence[str] = ()) ->
         return is_counter and header.sample.select(time).n_unique() > rows / 2
 
     filled = header.where(lambda column: column not in taken and header.is_filled(column))
-    ids = [column for column in filled if names.is_object_id(column)]
+    ids = [column for column in filled if names.is_object_id(column) and not is_measured(column)]
     bare = [column for column in ids if names.key(column) in names.COUNTERS and not repeats(column)]
     return header.choose(
         "id",

@@ -20,18 +20,19 @@ Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 @lru_cache(maxsize=16)
-def _to_wgs84(crs: str) -> tuple[str, Transform | None]:
-    """The name of a CRS, and its transform unless it needs none."""
+def _to_wgs84(crs: str) -> tuple[str, Transform | None, bool]:
+    """The name of a CRS, its transform unless it needs none, and whether it is projected."""
     if crs.upper() in ("EPSG:4326", "OGC:CRS84", "4326"):
-        return "WGS 84", None
+        return "WGS 84", None, False
     import pyproj
 
     try:
         source = pyproj.CRS(f"EPSG:{crs}" if crs.isdigit() else crs)
         if source.equals("EPSG:4326", ignore_axis_order=True):
-            return "WGS 84", None
+            return "WGS 84", None, False
         if source.is_geographic or source.is_projected:
-            return source.name, pyproj.Transformer.from_crs(source, 4326, always_xy=True).transform
+            transformer = pyproj.Transformer.from_crs(source, 4326, always_xy=True)
+            return source.name, transformer.transform, source.is_projected
     except pyproj.exceptions.ProjError:
         pass
     raise InputError(
@@ -44,10 +45,16 @@ class PositionReader:
 
     def __init__(self, layout: Layout, crs: str | None, sample: pl.DataFrame) -> None:
         self._layout = layout
-        self.crs, self._transform = _to_wgs84(crs or "EPSG:4326")
+        self.crs, self._transform, is_projected = _to_wgs84(crs or "EPSG:4326")
         self.decimal_comma = layout.lon != layout.lat and has_decimal_comma(sample[layout.lat].head(1000))
         if not self._transform:
             self._refuse_unless_degrees(sample, is_stated=crs is not None)
+        elif names.mentions(layout.lon, names.LON) and is_projected:
+            x = self._numbers(self._cells(sample)[0]).drop_nulls()
+            if len(x) and (x.abs() <= 360).all():
+                raise InputError(
+                    f"{layout.lon!r} holds degrees, but {self.crs} is projected. Leave out --crs."
+                )
 
     def _cells(self, chunk: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         if self._layout.lon != self._layout.lat:

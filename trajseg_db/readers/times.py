@@ -4,6 +4,7 @@ import re
 import zoneinfo
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import cache
 
 import polars as pl
 
@@ -35,6 +36,7 @@ _CLOCK = (
 _WALL = pl.Datetime("us")
 
 
+@cache
 def time_zone(name: str) -> str | int:
     """The zone's proper name, or the microseconds east of UTC for one like +02:00 or UTC-5."""
     text = name.strip().lower()
@@ -130,6 +132,7 @@ class TimeReader:
             )
         self._order = dates.DateOrder(time_format if time_format in dates.ORDERS else None)
         self._format = None if time_format in dates.ORDERS else time_format
+        self._is_guessed = time_format is None
         self._zone_name = zone
         self._zone = time_zone(zone or "UTC")
         self._whole_column = whole_column
@@ -176,6 +179,8 @@ class TimeReader:
         if self._format is None and 2 * as_numbers(sample).count() > len(sample):
             self._format = _format_of_numbers(sample)
         if self._format in _COUNTS:
+            if self._is_guessed:  # loggers write 0 before they have a time
+                text = text.replace("0", None)
             return _from_count(text, *_COUNTS[self._format])
         if self._format:
             return _by_pattern(text, self._format)

@@ -6,6 +6,7 @@ import polars as pl
 
 _BLANKS = ["", "-", "--", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", r"\N"]
 _BLANKS += ["NULL", "null", "Null", "NAN"]
+_NUMBER_LIKE = r"^\W*\d[^:/-]*(?:[eE]-\d+\s*)?$"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d*)?$"
 _DEGREES = (
     r"^(?<before>[NSEW+-])?\s*(?<degrees>\d+(?:\.\d+)?)(?:[°º:\s]+(?<minutes>[0-5]?\d(?:\.\d+)?)"
@@ -39,6 +40,12 @@ def as_text(cells: pl.Series, keeps_na: bool = False) -> pl.Series:
     return (text.set(is_blank, None) if is_blank.any() else text).alias(cells.name)
 
 
+def as_ids(cells: pl.Series) -> pl.Series:
+    """As text. One blank makes pandas write a whole column of ids as 123.0."""
+    text = as_text(cells)
+    return text.str.strip_suffix(".0") if text.head(1000).str.contains(r"^\d+\.0$").all() else text
+
+
 def has_decimal_comma(cells: pl.Series) -> bool:
     return cells.dtype == pl.String and cells.str.contains(r"^[^,]*\d,\d+[^.,\d]*$").any()
 
@@ -50,7 +57,8 @@ def as_numbers(cells: pl.Series, decimal_comma: bool = False) -> pl.Series:
     else:
         cells = cells if cells.dtype == pl.String else as_text(cells)
         numbers = cells.cast(pl.Float64, strict=False)
-        if decimal_comma or numbers.null_count() > cells.null_count():
+        is_unread = numbers.null_count() > cells.null_count()
+        if decimal_comma or (is_unread and cells.filter(numbers.is_null()).str.contains(_NUMBER_LIKE).any()):
             numbers = per_distinct(as_text(cells), lambda text: _respelled(text, decimal_comma))
     return numbers if numbers.is_finite().all() else numbers.set(~numbers.is_finite(), None)
 
