@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trajseg_db.cli import db, evaluating, importing, jobs, label, places, report, segmenting, suggest
+from trajseg_db.cli import db, evaluating, importing, jobs, label, places, quick_start, report, segmenting, suggest
 from trajseg_db.errors import TrajsegError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, passwords among them
     rich_markup_mode=None,
 )
-for topic in (importing, label, segmenting, evaluating, suggest, db, places, jobs, report):
+for topic in (quick_start, importing, label, segmenting, evaluating, suggest, places, jobs, report, db):
     app.add_typer(topic.app)
 
 

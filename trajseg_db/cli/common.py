@@ -42,13 +42,12 @@ def opened(url: str | None) -> Iterator["Connection"]:
 
 
 def training_options(features: str | None, ignore: str | None, settings: list[str] | None) -> "Options":
-    from trajseg_db.operations.train import Options
-
-    def names(text: str | None) -> tuple[str, ...]:
-        return tuple(name.strip() for name in (text or "").split(",") if name.strip())
+    from trajseg_db.operations.train import Options, feature_list
 
     pairs = [setting.partition("=") for setting in settings or ()]
     for key, equals, _ in pairs:
         if not equals:
             raise InputError(f"--set needs KEY=VALUE, as in --set radius_m=50, and got {key!r}.")
-    return Options(names(features), names(ignore), {key.strip(): value.strip() for key, _, value in pairs})
+    return Options(
+        feature_list(features), feature_list(ignore), {key.strip(): value.strip() for key, _, value in pairs}
+    )

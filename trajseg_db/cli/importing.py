@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from trajseg_db.cli.common import Db, opened
-from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.options import ReadOptions, dataset_for
 
 if TYPE_CHECKING:
     from trajseg_db.operations.importing import Imported
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, folders or zip archives.")]
+DatasetName = Annotated[
+    str | None, typer.Option("--dataset", metavar="NAME", help="Made if new. Default: the first file's name.")
+]
 Command = Callable[..., None]
 
 # For each flag, what its value is called and its help.
@@ -77,21 +80,14 @@ def with_flags(flags: Mapping[str, tuple[str, str]]) -> Callable[[Command], Comm
 def import_(
     files: Files,
     flags: dict[str, str | None],
-    dataset: Annotated[
-        str | None,
-        typer.Option("--dataset", metavar="NAME", help="Made if new. Default: the first file's name."),
-    ] = None,
+    dataset: DatasetName = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be read, and store nothing.")
     ] = False,
     db: Db = None,
 ) -> None:
     """Add tracks to a dataset. Importing a file again changes nothing, but takes its new labels and columns."""
-    import_files(files, dataset_for(files) if dataset is None else dataset, flags, db, dry_run)
-
-
-def dataset_for(files: Sequence[Path]) -> str:
-    return Path(files[0].resolve().name.removesuffix(".gz")).stem
+    import_files(files, dataset_for(files[0]) if dataset is None else dataset, flags, db, dry_run)
 
 
 def import_files(

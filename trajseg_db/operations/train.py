@@ -40,6 +40,12 @@ class Options:
         return data
 
 
+def feature_list(names: Sequence[str] | None) -> tuple[str, ...]:
+    """From a list, or from one text with commas."""
+    listed = names.split(",") if isinstance(names, str) else names or ()
+    return tuple(name.strip() for name in listed if name.strip())
+
+
 def _spell_out(value: object) -> str:
     seconds = getattr(value, "total_seconds", None)
     return f"{seconds():f}s" if seconds else str(value)

@@ -1,6 +1,7 @@
 """What a user can say about a source."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,8 @@ class ReadOptions:
         """The column names that were given."""
         given = (self.id, self.subject, self.time, self.lon, self.lat, self.label, self.start, self.end)
         return [name for name in given if name]
+
+
+def dataset_for(path: Path) -> str:
+    """The name of a dataset for which the user gave none."""
+    return Path(path.resolve().name.removesuffix(".gz")).stem

@@ -46,7 +46,7 @@ def check_examples(needed_by: str, training: Training) -> None:
     if len(present) == 1 and not training.is_evaluation:
         raise InputError(
             f"{needed_by} needs examples of at least two labels, and all are {present[0]!r}. If the rest of "
-            "those trajectories is something else, name it with `trajseg label --otherwise LABEL`."
+            "those trajectories is something else, name it with `trajseg label DATASET --otherwise LABEL`."
         )
 
 

@@ -1,0 +1,170 @@
+"""What can be done with one dataset. Each method calls the operation that the command of its name does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from trajseg_db.db.connection import Connection
+from trajseg_db.db.segmentations import Segmentation
+from trajseg_db.errors import InputError
+from trajseg_db.operations import evaluate, manage, places, refresh, segment, train
+from trajseg_db.operations.places import Places
+from trajseg_db.operations.segment import Segmented
+from trajseg_db.readers.options import ReadOptions
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
+    from trajseg_db.operations.importing import Imported
+    from trajseg_db.operations.label import Labelled
+
+
+def as_sources(source: Any) -> list[Any]:
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise InputError("The list of sources is empty.")
+    return sources
+
+
+def _options(features: Sequence[str], ignore: Sequence[str], settings: Mapping[str, object]) -> train.Options:
+    return train.Options(train.feature_list(features), train.feature_list(ignore), dict(settings))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    connection: Connection = field(repr=False)
+    name: str
+    imported: "Imported | None" = field(
+        default=None, repr=False
+    )  # the account of the load that returned this
+
+    def label(
+        self,
+        trajectory: str,
+        start: datetime | str,
+        end: datetime | str,
+        label: str,
+        *,
+        timezone: str | None = None,
+    ) -> "Labelled":
+        """Make one range an example, both ends included. Times with no zone are in `timezone`, else UTC."""
+        from trajseg_db.operations.label import label_range
+
+        options = ReadOptions(timezone=timezone)
+        return label_range(self.connection, self.name, str(trajectory), start, end, label, options)
+
+    def label_intervals(
+        self, source: Any = None, *, otherwise: str | None = None, **options: str
+    ) -> "Labelled":
+        """Take examples from a file or frame of trajectory, start, end and label, as `trajseg label` does."""
+        from trajseg_db.operations.label import label_intervals
+
+        sources = [] if source is None else as_sources(source)
+        return label_intervals(self.connection, self.name, sources, ReadOptions(**options), otherwise)
+
+    def train(
+        self,
+        method: str | None = None,
+        *,
+        name: str | None = None,
+        features: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        **settings: object,
+    ) -> Segmentation:
+        """Fit a model anew. The result's `summary` has what it chose, and its estimated accuracy."""
+        return train.train(self.connection, self.name, method, name, _options(features, ignore, settings))
+
+    def segment(
+        self,
+        method: str | None = None,
+        *,
+        name: str | None = None,
+        features: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        model: str | None = None,
+        **settings: object,
+    ) -> Segmented:
+        """Cut every trajectory, learning first if need be. With no method or name, the result becomes current."""
+        options = _options(features, ignore, settings)
+        return segment.segment(self.connection, self.name, method, name, options, model).checked()
+
+    def evaluate(
+        self, *methods: str, features: Sequence[str] = (), ignore: Sequence[str] = (), **settings: object
+    ) -> list[dict[str, Any]]:
+        """Scores by cross-validation over the labelled trajectories, as `trajseg evaluate --json` gives them."""
+        return evaluate.evaluate(self.connection, self.name, methods, _options(features, ignore, settings))
+
+    def find_places(
+        self,
+        method: Literal["dbscan", "djcluster"] = "dbscan",
+        *,
+        source: Literal["stays", "slow", "all"] | None = None,
+        label: str | None = None,
+        eps_m: float | None = None,
+        min_points: int | None = None,
+        shared: bool = False,
+        stay_radius_m: float | None = None,
+        min_stay: timedelta | str | None = None,
+    ) -> Places:
+        """Cluster stays (the default), slow fixes, all fixes, or the fixes with one label."""
+        return places.find_places(
+            self.connection,
+            self.name,
+            method=method,
+            source=source,
+            label=label,
+            eps_m=eps_m,
+            min_points=min_points,
+            shared=shared,
+            stay_radius_m=stay_radius_m,
+            min_stay=min_stay,
+        )
+
+    def refresh(self) -> Segmented | None:
+        """Bring the current segmentation and the places up to date. None if there are no points yet."""
+        result = refresh.refresh(self.connection, self.name)
+        return result and result.checked()
+
+    def use(self, segmentation: str | None = None, *, pin: bool | None = None) -> Segmentation:
+        """Make a segmentation the current one. With `pin`, new examples do not retrain it."""
+        return manage.use(self.connection, self.name, segmentation, pin)
+
+    def drop(self, segmentation: str | None = None) -> None:
+        """Delete the dataset with its examples and results, or only one segmentation."""
+        manage.drop(self.connection, self.name, segmentation)
+
+    def read(self, view: str) -> "DataFrame":
+        """This dataset's rows of a view in schema trajseg; a GeoDataFrame if the view has a geometry."""
+        from trajseg_db.api.geoframes import read_frame
+
+        return read_frame(self.connection, view, self.name)
+
+    def points(self) -> "GeoDataFrame":
+        """Each fix, with its source's further columns and its segment's id and label."""
+        return self.read("labelled_points")
+
+    def segments(self, segmentation: str | None = None) -> "GeoDataFrame":
+        """Those of the current segmentation, or of a named one."""
+        if segmentation is None:
+            return self.read("segments")
+        self.connection.rows(
+            "SELECT trajseg_data.segmentation_id(%(of)s, %(name)s)", of=self.name, name=segmentation
+        )
+        every = self.read("all_segments")
+        return every[every["segmentation"] == segmentation].reset_index(drop=True)
+
+    def places(self) -> "GeoDataFrame":
+        return self.read("places")
+
+    def visits(self) -> "GeoDataFrame":
+        return self.read("visits")
+
+    def report(self, path: str | PathLike[str] | None = None) -> Path:
+        """Write the HTML report, by default as DATASET-report.html in the working folder."""
+        from trajseg_db.outputs.report import write_report
+
+        return write_report(self.connection, self.name, None if path is None else Path(path))
