@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from trajseg_db.db.connection import Connection
 from trajseg_db.db.segmentations import Segmentation
 from trajseg_db.errors import InputError
-from trajseg_db.operations import evaluate, manage, places, refresh, segment, train
+from trajseg_db.operations import evaluate, manage, places, refresh, segment, suggest, train
 from trajseg_db.operations.places import Places
 from trajseg_db.operations.segment import Segmented
 from trajseg_db.readers.options import ReadOptions
@@ -97,6 +97,11 @@ class Dataset:
     ) -> list[dict[str, Any]]:
         """Scores by cross-validation over the labelled trajectories, as `trajseg evaluate --json` gives them."""
         return evaluate.evaluate(self.connection, self.name, methods, _options(features, ignore, settings))
+
+    def suggest(self, count: int = 10) -> "GeoDataFrame":
+        """The stretches most worth labelling next."""
+        suggest.suggest(self.connection, self.name, count)
+        return self.read("suggestions")
 
     def find_places(
         self,
