@@ -90,7 +90,9 @@ class Dataset:
     ) -> Segmented:
         """Cut every trajectory, learning first if need be. With no method or name, the result becomes current."""
         options = _options(features, ignore, settings)
-        return segment.segment(self.connection, self.name, method, name, options, model).checked()
+        result = segment.segment(self.connection, self.name, method, name, options, model)
+        result.raise_failures()
+        return result
 
     def evaluate(
         self, *methods: str, features: Sequence[str] = (), ignore: Sequence[str] = (), **settings: object
@@ -132,7 +134,9 @@ class Dataset:
     def refresh(self) -> Segmented | None:
         """Bring the current segmentation and the places up to date. None if there are no points yet."""
         result = refresh.refresh(self.connection, self.name)
-        return result and result.checked()
+        if result:
+            result.raise_failures()
+        return result
 
     def use(self, segmentation: str | None = None, *, pin: bool | None = None) -> Segmentation:
         """Make a segmentation the current one. With `pin`, new examples do not retrain it."""

@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from trajseg_db.cli import db, evaluating, importing, jobs, label, places, quick_start, report, segmenting, suggest
+from trajseg_db.cli import (
+    db,
+    evaluating,
+    importing,
+    jobs,
+    label,
+    places,
+    quick_start,
+    report,
+    segmenting,
+    suggest,
+)
 from trajseg_db.errors import TrajsegError
 
 app = typer.Typer(
