@@ -20,13 +20,8 @@ EPS_M = 30
 
 def delete_fixes(db, dataset, trajectory, times):
     db.rows(
-        """WITH gone AS (
-            DELETE FROM trajseg_data.points p USING trajseg.trajectories t
-            WHERE (t.dataset, t.name) = (%(dataset)s, %(name)s) AND p.trajectory_id = t.id AND p.time = ANY (%(times)s)
-            RETURNING p.*)
-        SELECT trajseg_data.note_changed_points(
-            dataset_id, ARRAY[trajectory_id], ARRAY[min(time)], ARRAY[max(time)], ARRAY[-count(*)])
-        FROM gone GROUP BY dataset_id, trajectory_id""",
+        """SELECT trajseg.delete_points(%(dataset)s, %(name)s, time, time + '1 second')
+        FROM unnest(%(times)s) AS time""",
         dataset=dataset,
         name=trajectory,
         times=timestamps(times),

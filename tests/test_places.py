@@ -6,7 +6,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from tests.cluster_oracle import around
 from tests.real_data import data_file
-from tests.tracks import add_examples, add_fixes, add_line, add_simulated, at_minutes
+from tests.tracks import add_fixes, add_line, add_simulated, at_minutes
 from trajseg_db.core.simulation import simulate
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 from trajseg_db.errors import InputError
@@ -81,7 +81,8 @@ def test_a_rerun_keeps_ids_a_name_and_a_corrected_label(db, cli):
     cli("segment", "d")
     cli("places", "d")
     db.rows("UPDATE trajseg.places SET name = ' [b]Home ' WHERE ST_X(geom) < 0.001")
-    add_examples(db, "d", ["a"], at_minutes([11]), at_minutes([11]), ["errand"], "correction")
+    first_move = "SELECT min(id) FROM trajseg.segments WHERE label = 'move'"
+    db.rows(f"UPDATE trajseg.segments SET label = 'errand' WHERE id = ({first_move})")
     places, visits = (
         db.rows("SELECT id, name FROM trajseg.places ORDER BY id"),
         column(db, "TABLE trajseg.visits"),
@@ -212,13 +213,19 @@ def test_the_smallest_polygon_names_a_place_unless_it_has_a_name(db):
 def test_sql_alone_finds_places_from_fixes_or_from_stays_that_are_there(db):
     add_stays(db, [0, 500])
     db.rows("SET search_path = ''")
-    with pytest.raises(InputError, match="have not been found yet"):
-        db.rows("CALL trajseg.find_places('d')")
+    db.rows("CALL trajseg.find_places('d')")
+    assert column(db, "SELECT action FROM trajseg.jobs") == ["places"]  # finding stays takes Python
     db.rows("CALL trajseg.find_places('d', source => 'all', method => 'djcluster')")
     assert column(db, "SELECT n_points FROM trajseg.places") == [11, 11]
     segment(db, "d")
     db.rows("CALL trajseg.find_places('d')")
     assert column(db, "SELECT n_points FROM trajseg.places") == [1, 1]
+
+
+def test_no_visit_spans_a_long_silence_even_before_gaps_are_known(db):
+    add_line(db, "d", [*range(6), *range(9000, 9006)], [0] * 12)
+    db.rows("CALL trajseg.find_places('d', source => 'all')")
+    assert visit_minutes(db) == [[0, 5], [9000, 9005]]
 
 
 @pytest.mark.parametrize("drop", ["drop_places", "drop_dataset"])
