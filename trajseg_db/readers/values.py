@@ -46,6 +46,14 @@ def as_ids(cells: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if text.head(1000).str.contains(r"^\d+\.0$").all() else text
 
 
+def as_guarded_text(cells: pl.Series) -> pl.Series:
+    """As as_text, less the apostrophe that our own files put before what looks like a formula or a blank."""
+    text = as_text(cells)
+    bare = text.str.strip_chars_start("'")
+    is_guarded = bare.str.contains(r"^[=+\-@]") | bare.is_in(_BLANKS[1:])
+    return text.str.strip_prefix("'").zip_with(is_guarded, text)
+
+
 def has_decimal_comma(cells: pl.Series) -> bool:
     return cells.dtype == pl.String and cells.str.contains(r"^[^,]*\d,\d+[^.,\d]*$").any()
 
