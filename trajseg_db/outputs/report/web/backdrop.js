@@ -3,7 +3,7 @@
 import { fixes } from "./data.js";
 import { byId } from "./text.js";
 
-const [SEA, LAND, COAST, GRID] = ["#e6eef3", "#fafaf7", "#c5d0d8", "#1c273312"];
+const [SEA, LAND, NEITHER, COAST, GRID] = ["#e6eef3", "#fafaf7", "#f1f4f6", "#c5d0d8", "#1c273312"];
 const LAST_COAST_ZOOM = 9.5; // any closer, and these coarse coastlines would put boats ashore
 const TILES = "https://tiles.openfreemap.org/planet";
 const TILE_CREDIT = `<a href="https://openfreemap.org" target="_blank">OpenFreeMap</a>
@@ -156,7 +156,10 @@ function baseMap(url) {
 export function addBackdrop(map) {
   const coasts = readCoasts();
   paintedLayer(map, "backdrop", 100, (context, view) => {
-    if (map.getZoom() <= LAST_COAST_ZOOM) paintCoasts(context, view, coasts);
+    const hasCoasts = map.getZoom() <= LAST_COAST_ZOOM;
+    context.fillStyle = hasCoasts ? SEA : NEITHER;
+    context.fillRect(0, 0, view.width, view.height);
+    if (hasCoasts) paintCoasts(context, view, coasts);
     paintGrid(context, view, map.getBounds());
   });
 

@@ -13,7 +13,7 @@ const meter = (share, colour) => element("span", { class: "meter", style: `width
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 function card(title, about, ...parts) {
-  return element("article", { class: "panel card" }, element("h2", {}, title), element("p", {}, about), parts);
+  return element("article", { class: "panel card" }, element("h2", {}, title), element("p", {}, about), ...parts);
 }
 
 function table(headers, rows, kind = "") {
@@ -86,7 +86,19 @@ function modelCard({ name, method, features, summary }) {
     const format = key.endsWith("_s") ? duration : key.endsWith("_m") ? distance : rounded;
     return [[key.replace(/_[sm]$/, "").replaceAll("_", " ").replace("auc", "AUC"), typeof value === "number" ? format(value) : String(value)]];
   });
-  return card("Model", ["Behind the current segmentation, ", code(name), "."], table(null, facts, "facts"));
+  const shares = (title, named, colourOf) => {
+    const rows = Object.entries(named ?? {})
+      .sort(([, a], [, b]) => b - a)
+      .map(([key, share]) => [key, meter(share, colourOf(key)), percent(share)]);
+    return rows.length ? [element("h3", {}, title), table(null, rows, "shares-table")] : [];
+  };
+  return card(
+    "Model",
+    ["Behind the current segmentation, ", code(name), "."],
+    table(null, facts, "facts"),
+    ...shares("Recall on held-out examples", summary.recall, (label) => labelColour(report.labels.indexOf(label))),
+    ...shares("What it relies on", summary.feature_shares, () => ACCENT),
+  );
 }
 
 function placesCard(places) {

@@ -33,7 +33,7 @@ export const draftsOf = (track) => state.drafts.get(track.name) ?? [];
 
 /** An apostrophe keeps a spreadsheet from running a formula, and `trajseg label` from seeing a missing value. */
 function cell(text) {
-  const needsGuard = /^'*([=+\-@]|(\?|na|n\/a|#n\/a|nan|nat|<na>|\\n|null)$)/i.test(text);
+  const needsGuard = /^'*([=+\-@]|(\?|NA|na|N\/A|n\/a|#N\/A|NaN|nan|NAN|NaT|<NA>|\\N|NULL|null|Null)$)/.test(text);
   return `"${needsGuard ? "'" : ""}${text.replaceAll('"', '""')}"`;
 }
 

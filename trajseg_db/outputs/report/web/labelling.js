@@ -1,6 +1,6 @@
 // The bar under the timeline, where a selected stretch gets its label, and the keyboard.
 
-import { fixes, labelColour, labelNumber, report, tracks } from "./data.js";
+import { examples, fixes, labelColour, labelNumber, report, tracks } from "./data.js";
 import { allDrafts, canRedo, canUndo, draftsFile, draftsOf, hasUnsavedDrafts } from "./drafts.js";
 import { labelSelection, noteSaved, redo, undo } from "./drafts.js";
 import { chooseTrack, state, update, watch } from "./state.js";
@@ -54,6 +54,8 @@ function save() {
   const dialog = byId("saved");
   dialog.querySelector("h2").textContent = `Saving ${counted(allDrafts().length, "example")}`;
   dialog.querySelector("pre").textContent = commands.map((command) => `trajseg ${command}`).join("\n");
+  const taught = new Set([...examples.label, ...allDrafts().map(({ label }) => labelNumber(label))]);
+  byId("one-label").hidden = taught.size > 1;
   dialog.showModal();
 }
 
