@@ -171,6 +171,9 @@ def test_calls_run_at_once_inside_the_server(cluster, enable_python):
     enable_python(cluster.url())
     with closing(connect(cluster.url())) as db:
         make_fixes(db)
+        db.rows("SET jit_above_cost = 0")  # the server's LLVM, loaded here, must not clash with numba's
+        db.rows("SELECT sum(n) FROM simulated")
+        db.rows("RESET jit_above_cost")
         with db.transaction():  # as `psql --single-transaction` has it
             db.rows("SELECT trajseg.create_dataset('d'), trajseg.add_points('d', 'TABLE simulated')")
             db.rows("CALL trajseg.find_places('d', min_points => 1)")
@@ -181,7 +184,7 @@ def test_calls_run_at_once_inside_the_server(cluster, enable_python):
         db.rows(
             "SELECT trajseg.add_points('d', 'SELECT * FROM simulated WHERE trajectory = 0', label_column => 'activity')"
         )
-        db.rows("CALL trajseg.segment('d')")
+        db.rows("CALL trajseg.refresh('d')")
         assert db.value("SELECT current_segmentation FROM trajseg.status") == "learned"
         assert_as_a_clean_run(db)  # which is made outside the server
 
