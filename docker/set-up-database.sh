@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Sets up a new database, as a superuser on the server's machine. The image runs it at the first start.
+# Any arguments go to `trajseg db enable-python`.
 set -euo pipefail
 : "${TRAJSEG_WORKER_PASSWORD:?Set it to the password of the login trajseg_worker}"
 export PGUSER=${POSTGRES_USER:-postgres} PGDATABASE=$POSTGRES_DB
@@ -15,4 +16,4 @@ SET log_min_error_statement = panic;  -- a failure must not write the password t
 CREATE ROLE trajseg_worker LOGIN PASSWORD :'password' IN ROLE trajseg_operator;
 SQL
 
-trajseg db enable-python --db postgresql://
+trajseg db enable-python --db postgresql:// "$@"

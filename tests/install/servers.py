@@ -10,6 +10,8 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from tests.debian import folder_of
+
 
 def sql(url, *statements):
     """Each statement commits by itself, as in psql. Returns the last one's rows."""
@@ -28,6 +30,26 @@ def new_login(url, options=""):
         yield name, make_conninfo(url, user=name, password=password, options=" ")  # not our PGOPTIONS
     finally:
         sql(url, f"REASSIGN OWNED BY {name} TO CURRENT_USER", f"DROP OWNED BY {name}", f"DROP ROLE {name}")
+
+
+@contextmanager
+def own_extension_folder(server_url, monkeypatch):
+    """A folder in which the test's connections find extensions, so that the server's own stays untouched."""
+    [(shared,)] = sql(server_url, "SELECT setting FROM pg_config WHERE name = 'SHAREDIR'")
+    settings = {name for (name,) in sql(server_url, "SELECT name FROM pg_settings")}
+    with folder_of("root") as root:
+        if "extension_control_path" in settings:
+            monkeypatch.setenv("PGOPTIONS", f"-c extension_control_path=$system:{root}")
+            folder = root / "extension"
+        elif "extension_destdir" in settings:  # Debian's forerunner of it
+            monkeypatch.setenv("PGOPTIONS", f"-c extension_destdir={root}")
+            folder = root / shared.lstrip("/") / "extension"
+        else:
+            pytest.skip("this server reads extensions only from its own folder")
+        folder.mkdir(parents=True)
+        for path in [root, *root.rglob("*")]:
+            path.chmod(0o755)
+        yield folder
 
 
 def run_program(url, program, *arguments):
