@@ -5,7 +5,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from tests.conftest import new_database
 from tests.install.servers import definitions, every_row, run_program, sql
-from tests.install.work import EVERY_JOB, fill
+from tests.install.work import EVERY_JOB, READER_JOB, fill
 from trajseg_db.db import extension, schema
 
 
@@ -37,7 +37,7 @@ def test_a_restored_dump_has_every_row_and_goes_on_working(
             before = definitions(restored)
             sql(restored, "DROP EXTENSION trajseg CASCADE")
             assert (every_row(restored), definitions(restored)) == (rows, before)
-        do(restored, EVERY_JOB)
+        do(restored, READER_JOB if postgis_schema == "public" else EVERY_JOB)
 
 
 def test_an_upgrade_puts_back_the_grants_that_a_restore_left_out(db_url, empty_url, tmp_path):

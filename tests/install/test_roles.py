@@ -80,8 +80,21 @@ def test_routines_with_their_owners_rights_fix_their_search_path(db_url):
 
 
 def test_a_users_query_runs_with_that_users_rights(db_url):
-    sql(db_url, "CREATE TABLE private AS SELECT 1 AS id, ST_Point(0, 0, 4326) AS geom")
+    fill(db_url)
+    sql(
+        db_url,
+        "CREATE TABLE private AS SELECT 1 AS id, 'a' AS name, 1 AS trajectory, now() AS time, ST_Point(0, 0, 4326) AS geom",
+    )
     with new_login(db_url, "IN ROLE trajseg_operator") as (_, url):
-        for statement in ["SELECT trajseg.dbscan('TABLE private', 1, 1)"]:
-            with pytest.raises(psycopg.errors.InsufficientPrivilege, match="table private"):
-                sql(url, statement)
+        for call in [
+            "dbscan('TABLE private', 1, 1)",
+            "djcluster('TABLE private', 1, 1)",
+            "add_points('boats', 'TABLE private')",
+            "follow('boats', 'private')",
+            "name_places('boats', 'TABLE private')",
+            "zone_totals('boats', 'TABLE private')",
+            "trips('boats', 'TABLE private')",
+            "add_context_feature('boats', 'near', 'private')",
+        ]:
+            with pytest.raises(psycopg.errors.InsufficientPrivilege, match="private"):
+                sql(url, f"SELECT trajseg.{call}")
