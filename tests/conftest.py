@@ -50,6 +50,9 @@ def server_url():
     elif chosen:
         yield chosen
     else:
+        with psycopg.connect(embedded.url(), autocommit=True) as admin:
+            admin.execute("ALTER SYSTEM SET fsync = off")  # or each dropped database waits for the disk
+            admin.execute("SELECT pg_reload_conf()")
         yield embedded.url()
 
 

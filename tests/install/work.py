@@ -52,7 +52,7 @@ OPERATOR_JOB = [
     "trajseg refresh copy",
     "SELECT trajseg.unschedule('copy'), trajseg.unfollow('copy'), trajseg.drop_dataset('copy')",
     "trajseg import longer.csv --dataset boats --max-gap 1h",
-    "trajseg import longer.csv",
+    "trajseg run longer.csv",
     "trajseg label longer logbook.csv",
     "trajseg evaluate longer --method spd",
     "trajseg features longer",
@@ -68,7 +68,7 @@ OPERATOR_JOB = [
     "SELECT trajseg.drop_places('longer')",
     "trajseg use boats spd",
     "trajseg drop boats --segmentation learned",
-    "trajseg drop longer",
+    "trajseg drop longer --yes",
 ]
 EVERY_JOB = LABELLER_JOB + OPERATOR_JOB + READER_JOB
 
