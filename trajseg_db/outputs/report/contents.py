@@ -186,8 +186,8 @@ def _examples(session: Session, chosen: Chosen, labels: list[str]) -> Json:
 def _places(session: Session, dataset: str, chosen: Chosen) -> list[Row]:
     """Where the page's subjects spent the most time."""
     return session.rows(
-        f"""SELECT p.id, p.name, p.subject, p.n_visits, p.time_spent, ST_X(p.geom) AS lon, ST_Y(p.geom) AS lat,
-            ST_AsGeoJSON(ST_Simplify(a.geom, sqrt(ST_Area(a.geom)) / 50, true), 6)::json -> 'coordinates' AS area
+        f"""SELECT p.id, p.name, p.subject, p.n_visits, p.time_spent, trajseg_data.rough_outline(a.geom) AS area,
+            (trajseg_data.lon_lat(p.geom))[0] AS lon, (trajseg_data.lon_lat(p.geom))[1] AS lat
         FROM (
             SELECT * FROM trajseg.places
             WHERE dataset = %(dataset)s::text AND (subject IS NULL OR subject = ANY (%(subjects)s::text[]))
