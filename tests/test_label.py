@@ -1,3 +1,6 @@
+from datetime import date
+
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -63,6 +66,10 @@ def test_one_range_and_then_otherwise_alone(cli, boats):
 def test_a_list_of_days_needs_no_label_column(cli, boats, tmp_path):
     cli("label", "d", saved(tmp_path, "id,start,end\nb,2020-03-19,2020-03-20\n"), "--label", "fishing")
     assert labels(boats) == "........ffffffff"
+    days = {"id": "007", "start": date(2020, 3, 20), "end": date(2020, 3, 20), "label": "x"}
+    pl.DataFrame(days).write_excel(tmp_path / "days.xlsx")
+    cli("label", "d", tmp_path / "days.xlsx")
+    assert labels(boats) == "xxxxxxxxffffffff"
 
 
 @pytest.mark.parametrize(

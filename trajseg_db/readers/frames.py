@@ -65,7 +65,14 @@ def read_workbook(path: Path, file: str, options: ReadOptions) -> Table:
         raise InputError("it is empty.")
     header = scores[sheet].index(max(scores[sheet]))
     frame.columns = column_names(frame.row(header))
-    return Table(file, lambda: in_chunks(numbered(frame.slice(header + 1), header + 2)))
+    frame = pl.DataFrame([_without_midnights(cells) for cells in frame.slice(header + 1)])
+    return Table(file, lambda: in_chunks(numbered(frame, header + 2)))
+
+
+def _without_midnights(cells: pl.Series) -> pl.Series:
+    """A column of dates, as its cells show them."""
+    is_dates = cells.dtype == pl.String and cells.str.ends_with(" 00:00:00").all()
+    return cells.str.strip_suffix(" 00:00:00") if is_dates else cells
 
 
 def _refuse_if_vast(path: Path) -> None:

@@ -17,7 +17,7 @@ from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.sources import Source, blaming, open_tables
 from trajseg_db.readers.table import FAULT, ROW, Table
 from trajseg_db.readers.times import TimeReader, joined, kind_of, zone_in_name
-from trajseg_db.readers.values import as_guarded_text, as_text
+from trajseg_db.readers.values import as_guarded_text, as_ids, as_text
 
 MOST_INTERVALS = 1_000_000
 _DAY = 86_400 * MICROSECONDS
@@ -72,7 +72,7 @@ def _read(table: Table, options: ReadOptions) -> IntervalFile:
     times = _times(starts, ends, reader, is_one_day=len(start) > 1 and start[0] == end[0])
     rows = times.with_columns(
         label=as_guarded_text(rows[label]) if label else pl.lit(options.label),
-        track=as_guarded_text(rows[track]) if track else pl.lit(None, pl.String),
+        track=as_ids(as_guarded_text(rows[track])) if track else pl.lit(None, pl.String),
         row=rows[ROW],
         fault=pl.coalesce(rows.get_column(FAULT, default=None), "fault"),
     ).with_columns(
