@@ -162,6 +162,24 @@ def test_overlapping_pieces_in_small_batches_give_what_the_whole_gives(db, monke
         assert db.rows(sql, d="d") == db.rows(sql, d="whole") != []
 
 
+def test_a_long_trajectory_in_pieces_gives_what_it_gives_whole(db, monkeypatch):
+    metres = np.where(np.arange(2000) % 100 == 50, 1e5, 0)
+    long = track(np.arange(2000) + np.arange(2000) // 300 * 999, metres, "b", label="x")
+    rows = pl.concat([track([0], [0], "a", label="y"), long, long[::7], track([0], [0], "c", label="z")])
+    whole = import_tracks(db, "whole", [rows])
+    monkeypatch.setattr(load, "CELLS_PER_BATCH", 1500)
+    pieces = import_tracks(db, "d", [rows.sample(fraction=1, shuffle=True, seed=0)])
+    assert pieces.n_examples > whole.n_examples == 3
+    for result in (whole, pieces):
+        assert (result.n_stored, result.n_spikes, result.n_gaps) == (2002, 20, 6)
+    assert points(db, "d", "trajectory, is_outlier") == points(db, "whole", "trajectory, is_outlier")
+    assert (
+        db.value("SELECT count(DISTINCT (name, n_points, started_at, ended_at)) FROM trajseg.trajectories")
+        == 3
+    )
+    assert import_tracks(db, "d", [rows]).n_examples == 0
+
+
 def test_a_stored_fix_is_not_moved_by_a_later_file(db):
     import_tracks(db, "d", [track([0, 1], [0, 10])])
     result = import_tracks(db, "d", [track([1, 2], [500, 20])])

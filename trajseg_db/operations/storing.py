@@ -58,18 +58,45 @@ class _Writer:
             self.connection, table, columns, bulk.pack_rows([*fields.values()], batch.texts), freeze
         )
 
+    def _put_trajectories(self, batch: TrackBatch) -> Ints:
+        packed_ids = self.connection.value(
+            "SELECT array_send(trajseg_data.put_trajectories(%(id)s::integer, %(names)s::text[], %(subjects)s::text[]))",
+            id=self.dataset_id,
+            **self._names(batch),
+        )
+        return unpack_array(packed_ids)
+
+    def _survey(self) -> int:
+        """Survey the times that changed, and count their spikes."""
+        changed = select_arrays(
+            self.connection,
+            ("id", "unsurveyed_from", "unsurveyed_until"),
+            "trajseg_data.trajectories WHERE dataset_id = %(id)s AND unsurveyed_from IS NOT NULL",
+            id=self.dataset_id,
+        )
+        survey(self.connection, self.dataset_id)
+        n_spikes: int = self.connection.value(
+            f"""SELECT coalesce(sum((
+                SELECT count(*) FROM trajseg_data.points p WHERE p.dataset_id = %(id)s AND p.trajectory_id = r.id
+                    AND p.time BETWEEN r.first AND r.last AND p.is_spike)), 0)::bigint
+            FROM unnest({RANGES}) AS r (id, first, last)""",
+            id=self.dataset_id,
+            **Ranges(*changed).parameters(),
+        )
+        return n_spikes
+
 
 @dataclass
 class Filler(_Writer):
-    """Every trajectory comes whole, so its gaps and spikes are found here and each row is written once."""
+    """A trajectory that comes whole is surveyed here, so that each of its rows is written once."""
 
     max_gap: timedelta | None
     max_speed_mps: float | None
     n_spikes: int = 0
 
     def write(self, batches: Iterator[TrackBatch]) -> Generator[tuple[TrackBatch, Written], None, None]:
-        for batch, found in one_ahead((batch, self._examine(batch)) for batch in batches):
-            yield batch, self._write(batch, found)
+        for batch, found in one_ahead((b, None if b.is_piece else self._examine(b)) for b in batches):
+            yield batch, self._write(batch, found) if found else self._write_piece(batch)
 
     def _examine(self, batch: TrackBatch) -> cleaning.Findings:
         track = batch.fixes["track"].to_numpy() - batch.first_track
@@ -100,8 +127,7 @@ class Filler(_Writer):
         )
         self.n_spikes += int(found.is_spike.sum())
         ids = unpack_array(packed_ids)
-        more = {"dataset_id": np.full(len(time), self.dataset_id, ">i4"), "is_spike": found.is_spike}
-        self._copy(f"trajseg_data.points_{self.dataset_id}", batch, ids, more, freeze=True)
+        self._fill(batch, ids, is_spike=found.is_spike)
         if len(found.gaps):
             lines = make_lines(lon, lat, found.gaps, found.gaps + 2)
             self.connection.rows(
@@ -117,10 +143,25 @@ class Filler(_Writer):
             )
         return Written(ids, len(time), 0, batch.fixes.clear())
 
+    def _write_piece(self, batch: TrackBatch) -> Written:
+        ids, time = self._put_trajectories(batch), batch.fixes["time"].to_numpy()
+        self._fill(batch, ids)
+        self.connection.rows(
+            f"SELECT trajseg_data.note_changed_points(%(id)s::integer, {RANGES}, ARRAY[%(added)s::bigint])",
+            id=self.dataset_id,
+            added=len(time),
+            **Ranges(ids, time[:1], time[-1:]).parameters(),
+        )
+        return Written(ids, len(time), 0, batch.fixes.clear())
+
+    def _fill(self, batch: TrackBatch, ids: Ints, **more: bulk.Field) -> None:
+        more["dataset_id"] = np.full(batch.fixes.height, self.dataset_id, ">i4")
+        self._copy(f"trajseg_data.points_{self.dataset_id}", batch, ids, more, freeze=True)
+
     def finish(self) -> int:
         """Returns the number of spikes."""
         self.connection.rows("SELECT trajseg_data.attach_points(%(id)s::integer)", id=self.dataset_id)
-        return self.n_spikes
+        return self.n_spikes + self._survey()
 
 
 class Appender(_Writer):
@@ -130,12 +171,7 @@ class Appender(_Writer):
 
     def _write(self, batch: TrackBatch) -> Written:
         connection, id_ = self.connection, self.dataset_id
-        packed_ids = connection.value(
-            "SELECT array_send(trajseg_data.put_trajectories(%(id)s::integer, %(names)s::text[], %(subjects)s::text[]))",
-            id=id_,
-            **self._names(batch),
-        )
-        ids = unpack_array(packed_ids)
+        ids = self._put_trajectories(batch)
         connection.rows("SELECT trajseg_data.begin_incoming_points()")
         self._copy("pg_temp.incoming_points", batch, ids, {}, freeze=False)
         met_ids, times, is_conflict = select_arrays(
@@ -155,19 +191,4 @@ class Appender(_Writer):
 
     def finish(self) -> int:
         """Returns the number of spikes in the times that changed."""
-        changed = select_arrays(
-            self.connection,
-            ("id", "unsurveyed_from", "unsurveyed_until"),
-            "trajseg_data.trajectories WHERE dataset_id = %(id)s AND unsurveyed_from IS NOT NULL",
-            id=self.dataset_id,
-        )
-        survey(self.connection, self.dataset_id)
-        n_spikes: int = self.connection.value(
-            f"""SELECT coalesce(sum((
-                SELECT count(*) FROM trajseg_data.points p WHERE p.dataset_id = %(id)s AND p.trajectory_id = r.id
-                    AND p.time BETWEEN r.first AND r.last AND p.is_spike)), 0)::bigint
-            FROM unnest({RANGES}) AS r (id, first, last)""",
-            id=self.dataset_id,
-            **Ranges(*changed).parameters(),
-        )
-        return n_spikes
+        return self._survey()

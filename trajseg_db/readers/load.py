@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from trajseg_db.core.arrays import Floats, Ints, run_bounds
+from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
 from trajseg_db.errors import InputError
 from trajseg_db.readers.attributes import Attributes
 from trajseg_db.readers.duplicates import without_duplicates
@@ -22,6 +22,7 @@ from trajseg_db.readers.spool import Spool
 from trajseg_db.readers.table import Table
 
 CELLS_PER_BATCH = 1_500_000
+BATCHES_FOR_ONE_TRACK = 8  # a longer trajectory comes in pieces
 LONGEST_ID = 500
 NO_FILE = -1
 _FIXES, _REJECTED = 0, 1
@@ -35,6 +36,7 @@ class TrackBatch:
     measurements: list[Floats]  # of the numeric attributes in turn, NaN where missing
     texts: pl.Series | None  # JSON
     examples: pl.DataFrame  # track, start, end, label
+    is_piece: bool  # it holds only a part of one very long trajectory
 
     @property
     def first_track(self) -> int:
@@ -150,26 +152,45 @@ class Load:
 
     def batches(self, numbers: Ints) -> Iterator[TrackBatch]:
         """Once only. `numbers` gives each source track its trajectory, counting from 0."""
-        sizes = np.bincount(numbers, [self._sizes[code] for code in range(len(numbers))])
-        width = 8 + len(list(self.attributes))
-        heaps = ((np.cumsum(sizes) - sizes) * width // CELLS_PER_BATCH).astype(np.int64)
+        by_heap, long_tracks = self._sort_into_heaps(numbers)
         labels = self.label_spellings()
-        by_heap = Spool(self._folder / "sorted")
-        for fixes in self._spool.take(_FIXES):
-            track = numbers[fixes["track"].to_numpy()]
-            fixes = self.attributes.narrowed(fixes).with_columns(track=track, heap=heaps[track])
-            for part in fixes.partition_by("heap"):
-                by_heap.add(part["heap"][0], part.drop("heap"))
-        for heap in np.unique(heaps).tolist():
+        for heap in by_heap.heaps():
             fixes = _in_order(pl.concat(by_heap.take(heap), how="diagonal", rechunk=True))
             if labels:
                 fixes = fixes.with_columns(pl.col("label").replace_strict(labels, default=None))
             fixes, conflicts = without_duplicates(fixes)
             self.reject(conflicts, "another position at the same time")
             self.n_invalid += int(fixes["is_invalid"].sum())
-            yield TrackBatch(
-                fixes, self._measurements(fixes), self.attributes.as_json(fixes), _examples(fixes)
-            )
+            texts, is_piece = self.attributes.as_json(fixes), fixes["track"][0] in long_tracks
+            yield TrackBatch(fixes, self._measurements(fixes), texts, _examples(fixes), is_piece)
+
+    def _sort_into_heaps(self, numbers: Ints) -> tuple[Spool, set[int]]:
+        """Heaps of about one batch each, and the trajectories that are spread over several by time."""
+        sizes = np.bincount(numbers, [self._sizes[code] for code in range(len(numbers))])
+        shares = sizes * (8 + len(list(self.attributes))) / CELLS_PER_BATCH
+        heaps = (np.cumsum(shares) - shares).astype(np.int64)
+        long_tracks = np.flatnonzero(shares > BATCHES_FOR_ONE_TRACK).tolist()
+        # A long track's pieces take the heap numbers that its size leaves unused.
+        cuts = {track: self._cuts(numbers == track, int(shares[track]) - 2) for track in long_tracks}
+        by_heap = Spool(self._folder / "sorted")
+        for fixes in self._spool.take(_FIXES):
+            track, time = numbers[fixes["track"].to_numpy()], fixes["time"].to_numpy()
+            heap = heaps[track]
+            for long_track, times in cuts.items():
+                rows = track == long_track
+                heap[rows] += 1 + np.searchsorted(times, time[rows])
+            fixes = self.attributes.narrowed(fixes).with_columns(track=track, heap=heap)
+            for part in fixes.partition_by("heap"):
+                by_heap.add(part["heap"][0], part.drop("heap"))
+        return by_heap, set(long_tracks)
+
+    def _cuts(self, is_chosen: Bools, n_pieces: int) -> Ints:
+        """Times that cut the chosen source tracks into even pieces, from a sample that ignores row order."""
+        is_sampled = pl.col("track").is_in(np.flatnonzero(is_chosen).tolist()) & (
+            pl.col("time").hash() % 64 == 0
+        )
+        sample = np.sort(pl.concat(fixes.filter(is_sampled)["time"] for fixes in self.positions()).to_numpy())
+        return sample[len(sample) * np.arange(1, n_pieces if len(sample) else 0) // n_pieces]
 
     def _measurements(self, fixes: pl.DataFrame) -> list[Floats]:
         columns = []

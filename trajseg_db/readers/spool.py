@@ -8,7 +8,7 @@ import polars as pl
 
 from trajseg_db.errors import InputError
 
-CELLS_IN_MEMORY = 20_000_000  # at most 16 bytes each, besides long texts
+CELLS_IN_MEMORY = 16_000_000  # at most 16 bytes each, besides long texts
 
 
 class Spool:
@@ -37,6 +37,9 @@ class Spool:
             self._written[heap].append(path)
         self._held.clear()
         self._cells = 0
+
+    def heaps(self) -> list[int]:
+        return sorted({*self._written, *self._held})
 
     def read(self, heap: int) -> Iterator[pl.DataFrame]:
         for path in self._written[heap]:
