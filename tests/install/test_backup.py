@@ -4,7 +4,8 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from tests.conftest import new_database
-from tests.install.servers import definitions, every_row, run_program, sql
+from tests.debian import running_cluster
+from tests.install.servers import definitions, every_row, own_extension_folder, run_program, sql
 from tests.install.work import EVERY_JOB, READER_JOB, fill
 from trajseg_db.db import extension, schema
 
@@ -45,3 +46,17 @@ def test_an_upgrade_puts_back_the_grants_that_a_restore_left_out(db_url, empty_u
     run_program(empty_url, "pg_restore", "--no-owner", "--no-privileges", tmp_path / "dump")
     schema.upgrade(empty_url)
     assert sorted(definitions(empty_url)) == sorted(definitions(db_url))
+
+
+@pytest.mark.database
+def test_a_dump_restores_with_its_grants_on_a_server_that_never_had_the_roles(monkeypatch, tmp_path):
+    with (
+        running_cluster() as old,
+        running_cluster() as new,
+        own_extension_folder(old.url(), monkeypatch) as folder,
+    ):
+        extension.write_files(folder)
+        sql(old.url(), "CREATE EXTENSION trajseg CASCADE", "CALL trajseg.install()")
+        run_program(old.url(), "pg_dump", "--format=custom", f"--file={tmp_path / 'dump'}")
+        run_program(new.url(), "pg_restore", tmp_path / "dump")
+        assert definitions(new.url()) == definitions(old.url())

@@ -98,7 +98,9 @@ def test_an_installed_package_does_the_main_job_outside_the_checkout(source, emp
     # The dependencies are borrowed. A path named this way does not bring its editable install of trajseg.
     (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     boats(600).write_csv(tmp_path / "boats.csv")
-    subprocess.run([venv / "bin" / "trajseg", "run", "boats.csv", "--db", empty_url], cwd=tmp_path, check=True)
+    subprocess.run(
+        [venv / "bin" / "trajseg", "run", "boats.csv", "--db", empty_url], cwd=tmp_path, check=True
+    )
     assert sql(empty_url, "SELECT sum(n_points), count(DISTINCT label) FROM trajseg.segments") == [(1800, 3)]
     shipped = next(venv.glob("lib/*/site-packages")) / "trajseg_db"
     assert package_files(shipped) == package_files(CHECKOUT / "trajseg_db")

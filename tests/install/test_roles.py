@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from tests.debian import running_cluster
 from tests.install.servers import every_row, new_login, sql
 from tests.install.work import LABELLER_JOB, OPERATOR_JOB, READER_JOB, fill
 
@@ -83,7 +84,7 @@ def test_a_users_query_runs_with_that_users_rights(db_url):
     fill(db_url)
     sql(
         db_url,
-        "CREATE TABLE private AS SELECT 1 AS id, 'a' AS name, 1 AS trajectory, now() AS time, ST_Point(0, 0, 4326) AS geom",
+        "CREATE TABLE private (id int, name text, trajectory text, time timestamptz, geom geometry(Point, 4326))",
     )
     with new_login(db_url, "IN ROLE trajseg_operator") as (_, url):
         for call in [
@@ -98,3 +99,16 @@ def test_a_users_query_runs_with_that_users_rights(db_url):
         ]:
             with pytest.raises(psycopg.errors.InsufficientPrivilege, match="private"):
                 sql(url, f"SELECT trajseg.{call}")
+
+
+def test_roles_wait_for_an_owner_who_may_create_them(cli):
+    with running_cluster() as cluster:
+        sql(
+            cluster.url(),
+            "CREATE EXTENSION postgis; CREATE ROLE me LOGIN; GRANT CREATE ON DATABASE postgres TO me",
+        )
+        assert "may not create roles" in cli("db", "upgrade", "--db", cluster.url(user="me")).err
+        sql(cluster.url(), "ALTER ROLE me CREATEROLE")
+        assert cli("db", "upgrade", "--db", cluster.url(user="me")).err == ""
+        sql(cluster.url(user="me"), "CREATE ROLE ana LOGIN IN ROLE trajseg_reader")
+        assert sql(cluster.url(user="ana"), "TABLE trajseg.segments") == []
