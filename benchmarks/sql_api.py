@@ -28,7 +28,8 @@ QUESTIONS = {
     "trips between ports": "SELECT count(*) FROM trajseg.trips('d', 'SELECT trajectory % 5 AS name, "
     "ST_Point(lon, lat, 4326) AS geom FROM feed WHERE n = 0', 1000)",
     "transitions": "SELECT count(*) FROM trajseg.transitions('d')",
-    "label_at, 10,000 times": "SELECT count(trajseg.label_at('d', trajectory::text, time)) FROM (TABLE feed LIMIT 10000) f",
+    "label_at, 10,000 times": "SELECT count(trajseg.label_at('d', trajectory::text, time))"
+    " FROM (TABLE feed LIMIT 10000) f",
     "hours by cell from labelled_points, for comparison": """SELECT count(*) FROM (
         SELECT label, ST_SnapToGrid(geom, 0.01), sum(step) FROM (
             SELECT *, lead(time) OVER (PARTITION BY trajectory ORDER BY time) - time AS step FROM trajseg.labelled_points

@@ -88,6 +88,7 @@ def test_columns_have_any_name_and_the_query_sees_the_callers_search_path(db):
         ("SELECT 1 AS mmsi, now(), 1 AS lon", "", "position"),
         ("SELECT 1 AS mmsi, now(), 1 AS lon, 1 AS lat", ", label_column => 'state'", 'no column "state"'),
         ("SELECT 1 AS mmsi, now(), 1 AS lon, 1 AS lat", ", timezone => 'Mars'", "Mars"),
+        ("SELECT 1 AS mmsi, now(), 1 AS lon, 1 AS lat", ", timezone => '+02:00'", "by name"),
     ],
 )
 def test_an_unclear_query_is_refused(db, query, options, message):

@@ -5,16 +5,22 @@ import socket
 import pytest
 from distributed import LocalCluster
 
-from tests.jobs.feed import assert_as_a_clean_run, make_fixes
+from tests.jobs.feed import assert_as_a_clean_run, following, make_fixes
 from trajseg_db.core.methods import METHODS
+from trajseg_db.errors import InterruptedWork
 from trajseg_db.operations import catch_up, cluster
+from trajseg_db.operations.segment import segment
+
+
+def local_cluster(n_workers):
+    return LocalCluster(
+        n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
 
 
 @pytest.fixture(scope="module")
 def dask():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as local:
+    with local_cluster(2) as local:
         yield local
 
 
@@ -38,3 +44,15 @@ def test_a_scheduler_that_does_not_answer_is_a_plain_error(cli, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         ran = cli("segment", "d", "--dask", f"tcp://127.0.0.1:{closed.getsockname()[1]}", status=1)
     assert "Cannot reach the Dask scheduler" in ran.err
+
+
+def test_losing_the_cluster_is_no_fault_of_the_trajectories(db):
+    following(db)
+    with (
+        local_cluster(1) as lost,
+        cluster.computing_on(lost.scheduler_address) as compute,
+        pytest.raises(InterruptedWork, match="cluster was lost"),
+    ):
+        lost.close()
+        segment(db, "d", compute=compute)
+    assert db.value("SELECT max(failures) FROM trajseg.stale_trajectories") == 0

@@ -45,6 +45,7 @@ def test_refresh_runs_jobs_in_order_and_a_bad_one_fails_alone(db, cli):
     assert db.value("SELECT summary -> 'radius_m' FROM trajseg.segmentations") == 300
     assert db.value("SELECT count(*) FROM trajseg.places") > 0
     assert "up to date" in cli("status", "d").out
+    assert db.value("SELECT error FROM trajseg.status") is None
     assert "no dataset" in cli("refresh", "e", status=1).err
 
 
@@ -54,7 +55,7 @@ def test_one_datasets_failure_does_not_stop_the_next(db, cli):
     db.rows("DROP TABLE feed")
     assert "Error in d: Cannot read public.feed" in cli("refresh", status=1).err
     assert db.value("SELECT count(DISTINCT dataset) FROM trajseg.segments") == 2
-    assert "d: Cannot read public.feed" in cli("status").out
+    assert "d: Error: Cannot read public.feed" in cli("status").out
 
 
 @pytest.mark.parametrize(("n_faults", "status"), [(2, "done"), (99, "failed")])

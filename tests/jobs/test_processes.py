@@ -86,10 +86,33 @@ def test_another_worker_takes_over_from_one_that_is_stopped(db, db_url, stop, at
     assert_as_a_clean_run(db)
 
 
-@pytest.fixture
-def cluster():
-    with debian.running_cluster() as started:
-        yield started
+def test_loading_and_labelling_under_two_workers_and_a_kill_end_as_a_clean_run(db, db_url):
+    following(db, "n < 200", n_tracks=8)
+    db.rows("CALL trajseg.find_places('d', eps_m => 300, min_points => 1)")
+    overlaps = """SELECT count(*) FROM (
+        SELECT started_at < lag(ended_at) OVER (PARTITION BY trajectory ORDER BY started_at, ended_at) AS does
+        FROM trajseg.segments) s WHERE does"""
+    with running_worker(db_url) as doomed, running_worker(db_url):
+        wait_until(lambda: job_status(db) == "done")
+        for step in (7, 4, 11, 5, 9, 6, 10, 8):
+            feed(db, f"n / 50 = {step}")
+            db.rows("CALL trajseg.refresh('d')")
+            wait_until(lambda: job_status(db) != "waiting")
+            if step == 9:
+                doomed.kill()
+            db.rows(
+                f"""SELECT trajseg.label('d', '{step % 8}', first, first + interval '9 min', 'stay')
+                FROM (SELECT min(time) FROM simulated WHERE n = {step * 50}) AS _ (first)"""
+            )
+            assert db.value(overlaps) == 0
+        db.rows("CALL trajseg.refresh('d')")
+        wait_until(lambda: db.value("SELECT bool_and(status = 'done') FROM trajseg.jobs"))
+    assert n_points(db) == 4800
+    assert_as_a_clean_run(db)
+    visits = "SELECT trajectory, arrived_at, left_at FROM trajseg.visits ORDER BY 1, 2"
+    kept_up = db.rows(visits)
+    db.rows("CALL trajseg.find_places('d', eps_m => 300, min_points => 1, rebuild => true)")
+    assert db.rows(visits) == kept_up != []
 
 
 def has_ended(pid):
@@ -133,16 +156,6 @@ def test_a_worker_behind_a_pooler_keeps_its_job(cluster):
             go_on(db)
             wait_until(lambda: job_status(db) == "done")
         assert_as_a_clean_run(db)
-
-
-@pytest.fixture(scope="module")
-def enable_python():
-    """Runs the documented command. The tests share one cache of compiled code."""
-    with debian.importable_by_all() as paths, debian.folder_of("postgres") as cache:
-        options = [f"--cache-dir={cache}", *(f"--python-path={path}" for path in paths)]
-        yield lambda url: subprocess.run(
-            [sys.executable, "-m", "trajseg_db", "db", "enable-python", "--db", url, *options], check=True
-        )
 
 
 def test_pg_cron_turns_new_rows_into_segments_and_places_with_no_outside_process(cluster, enable_python):

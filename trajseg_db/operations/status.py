@@ -47,21 +47,15 @@ def _notes(session: Session, state: Row) -> Iterator[str]:
 
     for follow in rows("trajseg.follows"):
         yield f"Follows {follow['source']} as {follow['reader']}, last read {_when(follow['read_at'])}."
-        if follow["error"]:
-            yield follow["error"]
-    jobs = rows("trajseg.jobs", "ORDER BY id")
-    last_finished = [job for job in jobs if job["finished_at"]][-1:]
-    for job in last_finished + [job for job in jobs if not job["finished_at"]]:
-        share = (
-            f"{job['progress']:.0%}" if job["status"] == "running" and job["progress"] is not None else None
-        )
-        details = " ".join(filter(None, (job["note"], share, job["error"])))
-        yield f"Job {job['id']} ({job['action']}) {job['status']}: {details}"
-    if not state["n_unfinished_jobs"]:
-        for run in rows("trajseg.runs", "ORDER BY id DESC LIMIT 1"):
-            if run["status"] != "done" and run["error"] not in [job["error"] or "" for job in last_finished]:
-                began = f"The {run['action']} run of {_when(run['started_at'])}"
-                yield f"{began} failed: {run['error']}" if run["error"] else f"{began}: {run['status']}."
+    for job in rows("trajseg.jobs", "AND finished_at IS NULL ORDER BY id"):
+        share = None if job["progress"] is None else f"{job['progress']:.0%}"
+        details = (job["note"], share, job["error"] and f"Its last attempt failed: {job['error']}")
+        yield f"Job {job['id']} ({job['action']}) is {job['status']}. {' '.join(filter(None, details))}"
+    for run in rows("trajseg.runs", "ORDER BY id DESC LIMIT 1"):
+        if run["finished_at"] is None and not state["n_unfinished_jobs"]:
+            yield f"The {run['action']} run that began {_when(run['started_at'])} is {run['status']}."
+    if state["error"]:
+        yield f"Error: {state['error']}"
     for failed in rows("trajseg.stale_trajectories", f"AND failures > 0 ORDER BY id LIMIT {LISTED_FAILURES}"):
         yield f"Trajectory {failed['trajectory']} could not be cut: {failed['error']}"
     if state["n_failed_trajectories"] > LISTED_FAILURES:

@@ -7,6 +7,18 @@ SELECT NULL::bigint AS row, NULL::text AS trajectory, NULL::text AS subject, NUL
 WHERE false;
 
 
+-- PostgreSQL would read '+02:00' or 'UTC+2' as two hours west of Greenwich, which nobody means.
+CREATE OR REPLACE FUNCTION trajseg_data.check_timezone(timezone text) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+BEGIN
+    IF timezone IS NULL OR timezone ~* '^\s*(utc|gmt)?\s*[+-]?[0:]*[1-9]' THEN
+        RAISE 'Give the time zone by name, such as Europe/Paris or UTC.'
+            USING HINT = 'For a fixed offset the sign is reversed: Etc/GMT-2 is two hours ahead of UTC.';
+    END IF;
+    PERFORM now() AT TIME ZONE timezone;  -- refuses one that does not exist
+END $$;
+
+
 -- Ids, counters, dates and other coordinates measure nothing.
 CREATE OR REPLACE FUNCTION trajseg_data.is_bookkeeping(name text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -89,7 +101,7 @@ BEGIN
             USING HINT = format('Name it with %s_column => ''...''. The columns are: %s.', missing,
                 (SELECT string_agg(c.name, ', ') FROM readable_columns(relation, reader) c));
     END IF;
-    PERFORM now() AT TIME ZONE (options ->> 'timezone');  -- refuses a zone that does not exist
+    PERFORM check_timezone(options ->> 'timezone');
 
     SELECT array_agg(c.name) FILTER (WHERE is_number),
         string_agg(format('%I::pg_catalog.float8', c.name), ', ') FILTER (WHERE is_number),
@@ -106,7 +118,7 @@ BEGIN
         quote_ident(trajectory), coalesce(quote_ident(subject), 'NULL'), coalesce(quote_ident(label), 'NULL'),
         format(CASE (SELECT c.type FROM readable_columns(relation, reader) c WHERE c.name = instant)
             WHEN 'timestamptz' THEN '%I::pg_catalog.timestamptz' ELSE '%I::pg_catalog.timestamp AT TIME ZONE %L' END,
-            instant, coalesce(options ->> 'timezone', 'UTC')),
+            instant, options ->> 'timezone'),
         CASE WHEN geom IS NULL THEN format('trajseg_data.point_at(%I::pg_catalog.float8, %I::pg_catalog.float8)', lon, lat)
             ELSE format('trajseg_data.as_geometry(%I)', geom) END,
         coalesce('ARRAY[' || numbers || ']', 'NULL'),

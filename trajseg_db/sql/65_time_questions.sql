@@ -1,6 +1,6 @@
 -- The usual questions about time. They read fixes only where a segment has to be split.
 
--- The current segments that have time between two instants, with `first` and `last` cut to those.
+-- The segments that have time between two instants, with `first` and `last` cut to those.
 CREATE OR REPLACE FUNCTION trajseg_data.segments_during(segmentation_id integer, since timestamptz, before timestamptz)
 RETURNS TABLE (
     id bigint, trajectory_id integer, label text, span_from timestamptz, span_until timestamptz, first timestamptz,
@@ -53,6 +53,7 @@ DECLARE
     dataset_id integer := dataset_id(dataset);
     current_id integer := segmentation_id(dataset, NULL);
 BEGIN
+    PERFORM check_timezone(timezone);
     RETURN QUERY
     WITH dated AS MATERIALIZED (
         SELECT s.id, s.trajectory_id, s.label, s.span_from, s.span_until, s.length_m,
@@ -78,7 +79,7 @@ BEGIN
             SELECT s.trajectory_id, s.day, s.label, s.last - s.first,
                 coalesce(s.metres, greatest(0, s.length_m - sum(s.metres) OVER (PARTITION BY s.id)))
             FROM split s) p
-        WHERE p.day BETWEEN first_day AND last_day GROUP BY p.trajectory_id, p.day, p.label
+        WHERE (p.day < first_day OR p.day > last_day) IS NOT TRUE GROUP BY p.trajectory_id, p.day, p.label
     )
     SELECT t.subject, t.name, o.day, o.label, hours(o.duration), o.metres
     FROM totals o JOIN trajectories t ON t.id = o.trajectory_id ORDER BY 1, 2, 3, 4;
