@@ -19,6 +19,8 @@ END $$"""
 # Each works on the dataset that `fill` makes, with the files that `write_files` makes.
 READER_JOB = [
     EVERY_VIEW,
+    "trajseg export boats boats.gpkg",
+    "trajseg qgis boats",
     "trajseg status",
     "trajseg report boats",
     "SELECT * FROM trajseg.daily_totals('boats', 'Asia/Kolkata')",
@@ -35,6 +37,8 @@ LABELLER_JOB = [
     "trajseg label boats logbook.csv --otherwise steaming",
     "UPDATE trajseg.labelled_points SET label = 'fishing' WHERE trajectory = '1' AND time < '2024-06-01 00:10Z'",
     "UPDATE trajseg.segments SET label = 'fishing' WHERE id = (SELECT max(id) FROM trajseg.segments)",
+    "UPDATE trajseg.labelled_points SET label = 'fishing' WHERE trajectory = '1' AND time < '2024-06-01 00:30Z'",
+    "UPDATE trajseg.segments SET label = label WHERE trajectory = '1'",
     "DELETE FROM trajseg.examples WHERE origin = 'correction'",
     "UPDATE trajseg.places SET name = 'Home'",
     "SELECT trajseg.name_places('boats', 'SELECT ''Port'' AS name, geom FROM trajseg.place_areas', true)",

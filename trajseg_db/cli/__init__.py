@@ -7,6 +7,7 @@ import typer
 from trajseg_db.cli import (
     db,
     evaluating,
+    exporting,
     importing,
     jobs,
     label,
@@ -25,7 +26,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, passwords among them
     rich_markup_mode=None,
 )
-for topic in (quick_start, importing, label, segmenting, evaluating, suggest, places, jobs, report, db):
+for topic in (
+    quick_start,
+    importing,
+    label,
+    segmenting,
+    evaluating,
+    suggest,
+    places,
+    jobs,
+    report,
+    db,
+    exporting,
+):
     app.add_typer(topic.app)
 
 

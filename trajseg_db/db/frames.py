@@ -1,8 +1,7 @@
 """Views as polars frames, whole or in batches of bounded size."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import count
 
 import polars as pl
@@ -14,6 +13,8 @@ from trajseg_db.errors import InputError
 
 BATCH_BYTES = 8 * 2**20
 WKB = {"geom": "ST_AsBinary(geom)"}
+
+Batches = Generator[pl.DataFrame, None, None]  # at least one; close it to stop early
 
 _ORDER = ("segmentation", "trajectory", "started_at", "ended_at", "arrived_at", "time", "id")
 _TYPES: dict[str, pl.DataType] = {
@@ -33,35 +34,29 @@ _SETTINGS = """SELECT set_config('timezone', 'UTC', true), set_config('datestyle
 FROM pg_extension WHERE extname = 'postgis'"""
 
 
-@dataclass(frozen=True)
-class Selection:
-    """A query and the types of its columns. Iterating runs it, and gives at least one frame."""
+def _copy_out(connection: Connection, query: sql.Composable, schema: pl.Schema) -> Batches:
+    statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv, HEADER)").format(query)
+    driver = connection.driver
+    rows = bytearray()
+    with plain_errors(), driver.cursor() as cursor, cursor.copy(statement) as copy:
+        # libpq hands over a row at a time, and psycopg's own loop would take longer than the server.
+        next_row = driver.pgconn.get_copy_data
+        copy.read()  # the header: waits for the query to start in a way that Ctrl-C can end
+        while row := next_row(0)[1]:
+            if len(rows) >= BATCH_BYTES:
+                yield _parse(bytes(rows), schema)
+                rows.clear()
+            rows += row
+        (result,) = iter(driver.pgconn.get_result, None)
+        if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
+    yield _parse(bytes(rows), schema) if rows else schema.to_frame()
 
-    connection: Connection
-    query: sql.Composable
-    schema: pl.Schema
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv, HEADER)").format(self.query)
-        driver = self.connection.driver
-        with plain_errors(), driver.cursor() as cursor, cursor.copy(statement) as copy:
-            copy.read()  # the header: waits for the query to start in a way that Ctrl-C can end
-            # libpq hands over a row at a time, and psycopg's own loop would take longer than the server.
-            next_row, rows = driver.pgconn.get_copy_data, bytearray()
-            while row := next_row(0)[1]:
-                rows += row
-                if len(rows) >= BATCH_BYTES:
-                    yield self._parse(bytes(rows))
-                    rows.clear()
-            (result,) = iter(driver.pgconn.get_result, None)
-            if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
-                raise psycopg.errors.error_from_result(result)
-        yield self._parse(bytes(rows)) if rows else self.schema.to_frame()
-
-    def _parse(self, rows: bytes) -> pl.DataFrame:
-        written = {name: kind if kind.is_numeric() else pl.String() for name, kind in self.schema.items()}
-        cells = pl.read_csv(rows, has_header=False, schema=written)
-        return cells.select(_typed(pl.nth(i), kind) for i, kind in enumerate(self.schema.dtypes()))
+def _parse(rows: bytes, schema: pl.Schema) -> pl.DataFrame:
+    written = {name: kind if kind.is_numeric() else pl.String() for name, kind in schema.items()}
+    cells = pl.read_csv(rows, has_header=False, schema=written)
+    return cells.select(_typed(pl.nth(i), kind) for i, kind in enumerate(schema.dtypes()))
 
 
 def _typed(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
@@ -79,7 +74,7 @@ def _typed(cell: pl.Expr, kind: pl.DataType) -> pl.Expr:
 
 @contextmanager
 def snapshot(connection: Connection) -> Iterator[None]:
-    """Selections are made and run in here, and all see the database as of one instant."""
+    """Views that are read in here all see the database as of one instant."""
     is_outermost = connection.driver.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
     # Rolling back gives a caller's transaction its own settings again.
     with plain_errors(), connection.driver.transaction(force_rollback=True):
@@ -117,7 +112,7 @@ def _source_columns(connection: Connection, dataset_id: int, taken: list[str]) -
 
 def select_view(
     connection: Connection, view: str, dataset: str, geometry: Mapping[str, str] = WKB
-) -> Selection:
+) -> Batches:
     """The dataset's rows of a view in schema trajseg, in order of trajectory and time. Call it in `snapshot`.
 
     `geometry` names the columns that replace geom, each with its SQL. Labelled points also get the further
@@ -159,7 +154,7 @@ def select_view(
         elif kind.endswith("[]"):
             columns[name] = sql.SQL("to_jsonb({})").format(columns[name])
     schema = pl.Schema({name: _TYPES.get(kind, pl.String()) for name, kind in types.items()})
-    return Selection(connection, query(), schema)
+    return _copy_out(connection, query(), schema)
 
 
 def read_view(connection: Connection, view: str, dataset: str) -> pl.DataFrame:

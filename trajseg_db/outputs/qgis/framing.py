@@ -1,0 +1,95 @@
+"""Where and when a dataset is: what the map and the time slider open on."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from pyproj import Transformer
+
+from trajseg_db.core.arrays import Floats
+from trajseg_db.db.session import Session
+
+WEB_MERCATOR, PACIFIC_MERCATOR, ARCTIC, ANTARCTIC = 3857, 3832, 3995, 3031
+POINTS_IN_WINDOW = 30_000  # about what QGIS draws in a second
+SAMPLE_SIZE = 20_000
+STRAY_SHARE = 0.001
+WINDOW_M = 0.3  # of a map on a screen
+MOST_PLACES = 200  # more would hide the tracks on the first map
+MOST_FRAMES = 200
+_STEPS = {"s": (1, 10), "min": (1, 10), "h": (1, 6), "d": (1, 7, 30, 365)}
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
+
+Box = tuple[float, float, float, float]  # west, south, east, north
+
+
+@dataclass(frozen=True)
+class Framing:
+    epsg: int
+    window: Box  # in that CRS
+    extent: Box  # in degrees
+    scales: dict[str, float]  # the views that are drawn only from 1:this inwards
+    start: datetime
+    end: datetime
+    step: tuple[int, str]  # of the time slider, with its unit
+
+
+def _projection(lon: Floats, lat: Floats) -> int:
+    """That of the base map, unless it would cut the data in two or cannot reach it."""
+    if np.abs(lat).max() > 85:
+        return ARCTIC if lat.max() > -lat.min() else ANTARCTIC
+    return PACIFIC_MERCATOR if np.ptp((lon + 30) % 360) < np.ptp(lon) - 1 else WEB_MERCATOR
+
+
+def _window(xy: Floats) -> Box:
+    """Round all of them, unless a few stray so far that the rest would be a speck."""
+    low, high = np.quantile(xy, STRAY_SHARE, axis=0), np.quantile(xy, 1 - STRAY_SHARE, axis=0)
+    size = (high - low).max()
+    near = xy[((xy >= low - size / 4) & (xy <= high + size / 4)).all(axis=1)]
+    margin = max(0.05 * size, 100)
+    (west, south), (east, north) = near.min(axis=0) - margin, near.max(axis=0) + margin
+    return west, south, east, north
+
+
+def _points_scale(xy: Floats, n_points: int) -> float:
+    """The scale at which a window round a typical fix holds POINTS_IN_WINDOW."""
+    reach = np.array([np.abs(xy - centre).max(axis=1) for centre in xy[:: len(xy) // 100 + 1]])
+    half_width = np.median(np.quantile(reach, POINTS_IN_WINDOW / n_points, axis=1))
+    return max(float(2 * half_width / WINDOW_M), 5000)
+
+
+def frame(session: Session, dataset: str) -> Framing:
+    facts = session.row("SELECT * FROM trajseg.datasets WHERE name = %(dataset)s::text", dataset=dataset)
+    found = session.row(
+        "SELECT * FROM trajseg_data.map_sample(%(id)s, %(size)s)", id=facts["id"], size=SAMPLE_SIZE
+    )
+    is_empty = not found["lons"]
+    lon, lat = np.array([[-170.0, 170], [-60, 75]] if is_empty else [found["lons"], found["lats"]])
+    epsg = _projection(lon, lat)
+    xy = np.column_stack(Transformer.from_crs(4326, epsg, always_xy=True).transform(lon, lat))
+    xy = xy[np.isfinite(xy).all(axis=1)]
+    window, scales = _window(xy), {}
+    # With no segments yet, points are all there is to see.
+    if facts["current_segmentation"] and facts["n_points"] > POINTS_IN_WINDOW:
+        scales["labelled_points"] = _points_scale(xy, facts["n_points"])
+    if (
+        session.value("SELECT count(*) FROM trajseg.places WHERE dataset = %(name)s", name=dataset)
+        > MOST_PLACES
+    ):
+        scales["places"] = scales["place_areas"] = (window[2] - window[0]) / WINDOW_M / 4
+
+    start = (facts["started_at"] or facts["created_at"]).astimezone(UTC)
+    end = (facts["ended_at"] or start).astimezone(UTC)
+    steps = [(number, unit) for unit, numbers in _STEPS.items() for number in numbers]
+    shortest = (end - start).total_seconds() / MOST_FRAMES
+    number, unit = next((step for step in steps if step[0] * _SECONDS[step[1]] >= shortest), steps[-1])
+    step = timedelta(seconds=number * _SECONDS[unit])
+    start -= (start - datetime.fromtimestamp(0, UTC)) % min(step, timedelta(days=1))
+    return Framing(
+        epsg,
+        window,
+        (lon.min(), lat.min(), lon.max(), lat.max()),
+        scales,
+        start,
+        start + ((end - start) // step + 1) * step,
+        (number, unit),
+    )

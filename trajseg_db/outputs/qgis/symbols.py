@@ -1,0 +1,99 @@
+"""How features are drawn: symbols, renderers and text labels. Sizes are in millimetres."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+from trajseg_db.outputs.colours import PALETTE, UNLABELLED
+from trajseg_db.outputs.qgis.elements import element, options
+
+INK, PAPER = "#222222", "#FFFFFF"
+# For each type of symbol: its class in QGIS, and the setting and the property that hold its colour.
+_KINDS = {
+    "line": ("SimpleLine", "line_color", "outlineColor"),
+    "marker": ("SimpleMarker", "color", "fillColor"),
+    "fill": ("SimpleFill", "color", "fillColor"),
+}
+
+
+def rgba(colour: str, alpha: int = 255) -> str:
+    return ",".join(map(str, (*bytes.fromhex(colour[1:]), alpha)))
+
+
+@dataclass(frozen=True)
+class Symbol:
+    kind: str
+    settings: Mapping[str, object]
+    alpha: int = 255
+    computed: Mapping[str, str] | None = None  # QGIS expressions, by property
+
+    def drawn(self, name: int, colour: str, colour_expression: str | None = None) -> Element:
+        qgis_class, colour_setting, colour_property = _KINDS[self.kind]
+        expressions = {
+            **(self.computed or {}),
+            **({colour_property: colour_expression} if colour_expression else {}),
+        }
+        properties = {
+            key: {"active": True, "type": 3, "expression": text} for key, text in expressions.items()
+        }
+        layer = element(
+            "layer",
+            options(
+                {key: str(value) for key, value in self.settings.items()} | {colour_setting: rgba(colour)}
+            ),
+            element("data_defined_properties", options({"type": "collection", "properties": properties})),
+            **{"class": qgis_class},
+        )
+        return element("symbol", layer, type=self.kind, name=name, alpha=round(self.alpha / 255, 2))
+
+
+def line(width: float, alpha: int = 255, style: str = "solid") -> Symbol:
+    return Symbol(
+        "line", {"line_width": width, "line_style": style, "capstyle": "round", "joinstyle": "round"}, alpha
+    )
+
+
+def marker(shape: str, size: float, outline: str, outline_width: float, /, **computed: str) -> Symbol:
+    settings = {"name": shape, "size": size, "outline_color": rgba(outline), "outline_width": outline_width}
+    return Symbol("marker", settings, computed=computed)
+
+
+def area(alpha: int) -> Symbol:
+    return Symbol("fill", {"outline_color": rgba(INK), "outline_width": 0.3}, alpha)
+
+
+def single_colour(symbol: Symbol, colour: str) -> Element:
+    return element("renderer-v2", element("symbols", symbol.drawn(0, colour)), type="singleSymbol")
+
+
+def by_label(symbol: Symbol, colours: Mapping[str, str]) -> Element:
+    """A last category draws every other row: grey with no label, else in a spare colour that its label picks."""
+    spare = [colour for colour in PALETTE if colour not in colours.values()] or PALETTE
+    pick = f"""(ascii(md5("label")) + 7 * ascii(right(md5("label"), 1))) % {len(spare)}"""
+    other_colour = f"""if("label" IS NULL, '{UNLABELLED}', array({", ".join(map(repr, spare))})[{pick}])"""
+    categories = (
+        element(
+            "category", value=label, label=label or "(no label, or a new one)", symbol=number, render="true"
+        )
+        for number, label in enumerate([*colours, ""])
+    )
+    symbols = [symbol.drawn(number, colour) for number, colour in enumerate(colours.values())]
+    return element(
+        "renderer-v2",
+        element("categories", *categories),
+        element("symbols", *symbols, symbol.drawn(len(colours), UNLABELLED, other_colour)),
+        type="categorizedSymbol",
+        attr="label",
+    )
+
+
+def text_labels(field: str, is_line: bool) -> Element:
+    halo = element("text-buffer", bufferDraw=True, bufferSize=0.8, bufferColor=rgba(PAPER))
+    text = element("text-style", halo, fieldName=field, fontSize=10, fontWeight=75, textColor=rgba(INK))
+    horizontal, around_point = 4, 6
+    placement = element(
+        "placement", placement=horizontal if is_line else around_point, dist=0 if is_line else 2
+    )
+    return element(
+        "labeling", element("settings", text, placement, element("rendering", drawLabels=True)), type="simple"
+    )
