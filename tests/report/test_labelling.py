@@ -1,6 +1,7 @@
 """Labelling on the page, through to the database."""
 
 import shlex
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def test_raw_tracks_labelled_on_the_page_teach_a_model(db, cli, report, tmp_path
     report.open(tmp_path / "my_boats-report.html")
     assert "not yet segmented" in report.text("#overview")[0]
     bounds = run_bounds(boats.label[:1000])
-    for first, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for first, end in pairwise(bounds):
         report.label((first + 2) / 999, (end - 3) / 999, LABELS[boats.label[first]])
     report.save(tmp_path)
 
@@ -58,6 +59,12 @@ def test_raw_tracks_labelled_on_the_page_teach_a_model(db, cli, report, tmp_path
     report.open(tmp_path / "my_boats-report.html")
     assert {row[0] for row in report.rows("Time and distance per label")[1:]} == set(LABELS)
     assert report.page.is_disabled("#save")  # they are stored examples now
+
+    report.label(0.1, 0.2, "drifting")
+    report.save(tmp_path)
+    for command in report.text("#saved pre")[0].splitlines():
+        cli(*shlex.split(command)[1:])
+    assert "drifting" in db.value("SELECT labels FROM trajseg.segmentations WHERE is_current")
     assert report.requests == []
 
 
@@ -73,6 +80,20 @@ def test_a_clicked_segment_takes_the_correction_and_its_neighbours_do_not(db, cl
     report.page.keyboard.press("1")
     cli("label", "walk", report.save(tmp_path))
     assert db.rows(query.format("examples")) == [move | {"label": "stay"}]
+
+
+def test_suggestions_are_selected_in_turn(db, cli, report, tmp_path):
+    add_simulated(db, "boats", simulate(2, 1000))
+    cli("suggest", "boats", "--count", 2)
+    query = "SELECT trajectory, started_at, ended_at FROM trajseg.{} ORDER BY 1, 2"
+    suggested = db.rows(query.format("suggestions"))
+    report.open(write_report(db, "boats", tmp_path))
+    for label in "ab":
+        report.page.click("#suggest")
+        report.page.fill("#new-label", label)
+        report.page.keyboard.press("Enter")
+    cli("label", "boats", report.save(tmp_path))
+    assert len(suggested) == 2 and db.rows(query.format("examples")) == suggested
 
 
 def test_times_come_back_to_the_microsecond(db, cli, report, tmp_path):
@@ -131,6 +152,13 @@ def test_only_drafts_that_reached_the_database_leave_the_page(db, cli, walk, tmp
     walk.page.on("dialog", lambda dialog: dialog.accept())
     walk.open(write_report(db, "walk", tmp_path / "later.html"))
     assert minutes(walk.saved_rows(tmp_path)) == [(50, 60, "train")]
+
+
+def test_an_old_draft_does_not_come_back_over_a_later_correction(db, cli, walk, tmp_path):
+    walk.label(0.095, 0.205, "bus")
+    cli("label", "walk", walk.save(tmp_path))
+    db.rows("UPDATE trajseg.labelled_points SET label = 'tram' WHERE label = 'bus'")
+    assert walk.open(write_report(db, "walk", tmp_path)).page.is_disabled("#save")
 
 
 def test_users_text_is_shown_and_read_back_as_typed(db, cli, report, tmp_path):

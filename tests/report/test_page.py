@@ -74,6 +74,14 @@ def test_nothing_is_drawn_across_a_gap(db, cli, report, tmp_path):
     assert not (abs(drawn - 0.5) < 0.1).any()
 
 
+def test_a_stay_shows_on_the_map_though_it_has_no_length(db, cli, report, tmp_path):
+    add_line(db, "walk", range(60), np.array([*range(20), *[20] * 20, *range(21, 41)]) * 500)
+    cli("segment", "walk")
+    report.open(write_report(db, "walk", tmp_path))
+    dot = report.painted("chosen", PALETTE[report.text("#legend .name").index("stay")])
+    assert len(dot) >= 7 and abs(np.mean(dot) - 0.5) < 0.01
+
+
 def test_a_lone_fix_and_no_fix_at_all_give_a_page(db, report, tmp_path):
     add_fixes(db, "odd", ["bad", "lone"], at_minutes([0, 0]), [0, 5], [0, 90], is_invalid=[True, False])
     report.open(write_report(db, "odd", tmp_path))
@@ -93,7 +101,8 @@ def test_the_page_says_what_it_left_out_and_totals_stay_whole(db, cli, report, t
     monkeypatch.setattr(contents, "MOST_INTERVALS", 4)
     monkeypatch.setattr(sampling, "MOST_FIXES", 1000)
     report.open(write_report(db, "boats", tmp_path))
-    count = db.value("SELECT count(*) FROM trajseg.segments WHERE trajectory IN ('0', '2', '4')")
+    listed = report.text("#tracks .name")
+    count = db.value("SELECT count(*) FROM trajseg.segments WHERE trajectory = ANY (%(names)s)", names=listed)
     left_out = f"Showing 3 of 6 trajectories, 1 fix in 3, 4 of {count} segments (the longest)"
     assert report.page.is_visible("#thinned") and report.text("#thinned") == [left_out]
     assert report.rows("Time and distance per label") == whole

@@ -5,7 +5,7 @@ import math
 import shlex
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ MOST_TRAJECTORIES = 10_000
 MOST_FIXES_READ = 10_000_000
 MOST_INTERVALS = 150_000  # of segments, and of examples
 MOST_PLACES = 2_000
+MOST_SUGGESTIONS = 200
 
 
 class Chosen(NamedTuple):
@@ -46,7 +47,10 @@ def _microseconds(column: str) -> str:
 
 
 def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) -> Chosen:
-    """Those named, else all; evenly picked from them if they are too many to read or to list."""
+    """Those named, else all, or a share of them if they are too many to read or to list.
+
+    A hash picks the share, since every nth name could fall in step with a pattern in the names.
+    """
     found_id = dataset_id(session, dataset)
     _require_known(session, found_id, names)
     source = """FROM trajseg_data.trajectories WHERE dataset_id = %(id)s::integer AND n_points > 0
@@ -56,8 +60,8 @@ def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) ->
     stride = math.ceil(max(1, size["count"] / MOST_TRAJECTORIES, size["fixes"] / MOST_FIXES_READ))
     rows = session.rows(
         f"""SELECT id, n_points, coalesce({_microseconds("max_gap")}, {LATEST}) AS max_gap, name, subject
-        FROM (SELECT *, row_number() OVER (ORDER BY name COLLATE "C") - 1 AS rank {source}) t
-        WHERE mod(rank, {stride}) = 0 ORDER BY rank""",
+        FROM (SELECT *, row_number() OVER (ORDER BY md5(name)) - 1 AS rank {source}) t
+        WHERE mod(rank, {stride}) = 0 ORDER BY name COLLATE "C" """,
         **parameters,
     )
     ids, n_points, max_gap = (
@@ -110,6 +114,7 @@ def read_facts(session: Session, dataset: str, chosen: Chosen) -> Json:
         "totals": totals,
         "segments": _segments(session, chosen, labels, current.id if current else None),
         "examples": _examples(session, chosen, labels),
+        "suggestions": _suggestions(session, dataset),
         "places": _places(session, dataset, chosen),
         "clustering": _clustering(session, dataset),
         "evaluation": _last_outcome(session, dataset, "evaluate"),
@@ -136,7 +141,7 @@ def _intervals(
     labels: list[str],
     source: str,
     columns: dict[str, str],
-    **parameters: object,
+    **parameters: Any,
 ) -> Json:
     """The longest rows of `source`, which has trajectory_id, label, started_at and ended_at, in page order."""
     joined = f"""FROM ({source}) AS i
@@ -168,19 +173,27 @@ def _intervals(
 def _segments(session: Session, chosen: Chosen, labels: list[str], segmentation_id: int | None) -> Json:
     """Their times take in the steps to their neighbours, so that they touch."""
     source = """SELECT trajectory_id, label, span_from AS started_at, span_until AS ended_at, length_m, confidence,
-            is_example, started_at > span_from AS has_step_in, ended_at < span_until AS has_step_out
+            is_example, is_stay, started_at > span_from AS has_step_in, ended_at < span_until AS has_step_out
         FROM trajseg_data.segments WHERE segmentation_id = %(segmentation_id)s::integer"""
     columns = {
         "length_m": "length_m",
         "percent": "coalesce(100 * nullif(confidence, 'NaN'), -1)",
-        **{flag: flag for flag in ("is_example", "has_step_in", "has_step_out")},
+        **{flag: flag for flag in ("is_example", "is_stay", "has_step_in", "has_step_out")},
     }
     return _intervals(session, chosen, labels, source, columns, segmentation_id=segmentation_id)
 
 
 def _examples(session: Session, chosen: Chosen, labels: list[str]) -> Json:
-    source = "SELECT trajectory_id, label, started_at, ended_at FROM trajseg_data.examples"
-    return _intervals(session, chosen, labels, source, {})
+    source = "SELECT trajectory_id, label, started_at, ended_at, origin FROM trajseg_data.examples"
+    return _intervals(session, chosen, labels, source, {"is_correction": "origin = 'correction'"})
+
+
+def _suggestions(session: Session, dataset: str) -> list[Row]:
+    return session.rows(
+        f"""SELECT trajectory, {_microseconds("started_at")} AS start, {_microseconds("ended_at")} AS end
+        FROM trajseg.suggestions WHERE dataset = %(dataset)s::text ORDER BY rank LIMIT {MOST_SUGGESTIONS}""",
+        dataset=dataset,
+    )
 
 
 def _places(session: Session, dataset: str, chosen: Chosen) -> list[Row]:

@@ -22,7 +22,19 @@ _LIBRARIES = (
 _STYLES = ("vendor/leaflet/leaflet.css", "vendor/uplot/uPlot.min.css", "web/page.css", "web/workspace.css")
 # Each comes after those that it imports.
 _MODULES = (
-    *("text", "data", "state", "drafts", "describe", "backdrop", "lines", "map", "lanes", "timeline"),
+    *(
+        "text",
+        "data",
+        "state",
+        "drafts",
+        "describe",
+        "backdrop",
+        "lines",
+        "places",
+        "map",
+        "lanes",
+        "timeline",
+    ),
     *("labelling", "sidebar", "cards", "main"),
 )
 

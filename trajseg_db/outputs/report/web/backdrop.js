@@ -71,11 +71,16 @@ function readCoasts() {
 function paintCoasts(context, { scale, left, top, width, height }, coasts) {
   context.beginPath();
   for (const shift of [-2, -1, 0, 1, 2]) {
-    const seen = L.bounds([left / scale - shift, top / scale], [(left + width) / scale - shift, (top + height) / scale]);
+    const seen = L.bounds(
+      [left / scale - shift, top / scale],
+      [(left + width) / scale - shift, (top + height) / scale],
+    );
     for (const { points } of coasts.filter(({ box }) => box.intersects(seen))) {
       const pixels = points.map(([x, y]) => L.point((x + shift) * scale - left, y * scale - top));
       const clipped = L.PolyUtil.clipPolygon(pixels, L.bounds([-5, -5], [width + 5, height + 5]));
-      [...clipped, ...clipped.slice(0, 1)].forEach(({ x, y }, i) => (i ? context.lineTo(x, y) : context.moveTo(x, y)));
+      [...clipped, ...clipped.slice(0, 1)].forEach(({ x, y }, i) =>
+        i ? context.lineTo(x, y) : context.moveTo(x, y),
+      );
     }
   }
   Object.assign(context, { fillStyle: LAND, strokeStyle: COAST, lineWidth: 1 });
@@ -87,7 +92,9 @@ function paintGrid(context, { scale, left, top, width, height }, bounds) {
   Object.assign(context, { font: `10.5px ${getComputedStyle(document.body).fontFamily}`, lineWidth: 1 });
   const lines = (low, high, most, sides, draw) => {
     const least = (high - low) / most;
-    const step = [1, 2, 5, 10].map((size) => size * 10 ** Math.floor(Math.log10(least))).find((size) => size >= least);
+    const step = [1, 2, 5, 10]
+      .map((size) => size * 10 ** Math.floor(Math.log10(least)))
+      .find((size) => size >= least);
     for (let count = Math.ceil(low / step); count * step < high; count++) {
       const degrees = +L.Util.wrapNum(count * step, [-180, 180], true).toFixed(6);
       draw(count * step, `${Math.abs(degrees)}°${degrees % 180 ? sides[+(degrees > 0)] : ""}`);
@@ -167,7 +174,9 @@ export function addBackdrop(map) {
   let tiles = null;
   async function showTiles() {
     if (wanted.checked && !tiles && navigator.onLine) {
-      const source = await fetch(TILES).then((response) => response.json()).catch(() => null);
+      const source = await fetch(TILES)
+        .then((response) => response.json())
+        .catch(() => null);
       if (source?.tiles) tiles ??= baseMap(source.tiles[0]);
     }
     wanted.checked &&= Boolean(tiles);

@@ -65,9 +65,13 @@ export const tracks = report.trajectories.name
   .filter((track) => track.fixes[0] < track.fixes[1])
   .sort((a, b) => collator.compare(a.name, b.name));
 
+export const trackNamed = (name) => tracks.find((track) => track.name === name);
+
 export function nearestFix(track, time) {
   const after = Math.min(firstAtLeast(fixes.time, time, track.fixes), track.fixes[1] - 1);
-  return after > track.fixes[0] && time - fixes.time[after - 1] < fixes.time[after] - time ? after - 1 : after;
+  return after > track.fixes[0] && time - fixes.time[after - 1] < fixes.time[after] - time
+    ? after - 1
+    : after;
 }
 
 /** The half-open range of a track's fixes from one time to another, both included. */
@@ -107,7 +111,10 @@ export function segmentOf(track, fix) {
 /** For each fix, the label of the step that leads to it: its segment's, else its example's, else -1. */
 export const stepLabels = new Int16Array(fixes.time.length).fill(-1);
 for (const track of tracks) {
-  for (const [table, rows] of [[examples, track.examples], [segments, track.segments]]) {
+  for (const [table, rows] of [
+    [examples, track.examples],
+    [segments, track.segments],
+  ]) {
     for (let row = rows[0]; row < rows[1]; row++) {
       stepLabels.fill(table.label[row], ...fixesBetween(track, table.start[row] + 1, table.end[row]));
     }

@@ -18,7 +18,9 @@ export function describeFix({ track, fix }) {
   if (segment >= 0) {
     const size = `${duration(segments.lasts[segment] / SECOND)}, ${distance(segments.length_m[segment])}`;
     const isJudged = segments.percent[segment] >= 0 && !segments.is_example[segment];
-    lines.push(named(segments.label[segment], isJudged ? `${size}, confidence ${segments.percent[segment]}%` : size));
+    lines.push(
+      named(segments.label[segment], isJudged ? `${size}, confidence ${segments.percent[segment]}%` : size),
+    );
   }
   const draft = draftsOf(track).find(({ start, end }) => start <= time && time <= end);
   const example = rowAt(examples, track.examples, time);

@@ -1,6 +1,6 @@
 // The examples made on this page: a list of edits, kept in the browser's storage, and the file that they make.
 
-import { examples, fixes, labelName, labelNumber, report, rowAt, tracks } from "./data.js";
+import { examples, fixes, labelName, labelNumber, report, rowAt, trackNamed } from "./data.js";
 import { state, update } from "./state.js";
 import { isoTime } from "./text.js";
 
@@ -23,7 +23,10 @@ function flatten(edits) {
       return parts.filter((part) => part.start <= part.end);
     });
     if (edit.label !== null) kept.push(edit);
-    drafts.set(edit.trajectory, kept.sort((a, b) => a.start - b.start));
+    drafts.set(
+      edit.trajectory,
+      kept.sort((a, b) => a.start - b.start),
+    );
   }
   return drafts;
 }
@@ -33,7 +36,9 @@ export const draftsOf = (track) => state.drafts.get(track.name) ?? [];
 
 /** An apostrophe keeps a spreadsheet from running a formula, and `trajseg label` from seeing a missing value. */
 function cell(text) {
-  const needsGuard = /^'*([=+\-@]|(\?|NA|na|N\/A|n\/a|#N\/A|NaN|nan|NAN|NaT|<NA>|\\N|NULL|null|Null)$)/.test(text);
+  const needsGuard = /^'*([=+\-@]|(\?|NA|na|N\/A|n\/a|#N\/A|NaN|nan|NAN|NaT|<NA>|\\N|NULL|null|Null)$)/.test(
+    text,
+  );
   return `"${needsGuard ? "'" : ""}${text.replaceAll('"', '""')}"`;
 }
 
@@ -63,7 +68,10 @@ function keepWork() {
 }
 
 export function labelSelection(label) {
-  const { track, selection: [first, last] } = state;
+  const {
+    track,
+    selection: [first, last],
+  } = state;
   const [start, end] = [fixes.time[first], fixes.time[last]];
   const before = first > track.fixes[0] ? fixes.time[first - 1] : start - 1;
   const after = last + 1 < track.fixes[1] ? fixes.time[last + 1] : end + 1;
@@ -88,12 +96,14 @@ export function noteSaved() {
   keepWork();
 }
 
-/** Whether stored examples cover a draft, with its label or, given `anyLabel`, with a later correction. */
-function isStored(draft, anyLabel) {
-  const track = tracks.find(({ name }) => name === draft.trajectory);
-  for (let time = draft.start; time <= draft.end; ) {
+/** Whether stored examples cover a draft: with its label, or once it was saved, with a correction of it. */
+function isStored(draft, wasSaved) {
+  const track = trackNamed(draft.trajectory);
+  for (let time = draft.start; time <= draft.end;) {
     const row = track ? rowAt(examples, track.examples, time) : -1;
-    if (row < 0 || !(anyLabel || labelName(examples.label[row]) === draft.label)) return false;
+    if (row < 0) return false;
+    if (labelName(examples.label[row]) !== draft.label && !(wasSaved && examples.is_correction[row]))
+      return false;
     time = examples.end[row] + 1;
   }
   return true;

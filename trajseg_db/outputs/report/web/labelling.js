@@ -1,11 +1,11 @@
 // The bar under the timeline, where a selected stretch gets its label, and the keyboard.
 
-import { examples, fixes, labelColour, labelNumber, report, tracks } from "./data.js";
+import { examples, fixes, fixesBetween, labelColour, labelNumber, report, trackNamed } from "./data.js";
 import { allDrafts, canRedo, canUndo, draftsFile, draftsOf, hasUnsavedDrafts } from "./drafts.js";
 import { labelSelection, noteSaved, redo, undo } from "./drafts.js";
 import { chooseTrack, state, update, watch } from "./state.js";
 import { SECOND, byId, counted, element, span, swatch } from "./text.js";
-import { pan } from "./timeline.js";
+import { pan, showTimes } from "./timeline.js";
 
 function applyLabel(name) {
   if (!state.selection) return;
@@ -50,7 +50,9 @@ function save() {
   element("a", { href, download: name }).click();
   noteSaved();
   const { argument } = report.dataset;
-  const commands = [`label ${argument} ${name}`, `segment ${argument}`, `report ${argument}`];
+  // A refresh learns again with the method and options that the user chose.
+  const learn = ["learned", "rgrasp"].includes(report.model?.method) ? "refresh" : "segment";
+  const commands = [`label ${argument} ${name}`, `${learn} ${argument}`, `report ${argument}`];
   const dialog = byId("saved");
   dialog.querySelector("h2").textContent = `Saving ${counted(allDrafts().length, "example")}`;
   dialog.querySelector("pre").textContent = commands.map((command) => `trajseg ${command}`).join("\n");
@@ -61,8 +63,23 @@ function save() {
 
 /** So that nothing is undone out of sight. */
 function reveal(edit) {
-  const track = tracks.find(({ name }) => name === edit?.trajectory);
+  const track = trackNamed(edit?.trajectory);
   if (track && track !== state.track) chooseTrack(track);
+}
+
+const suggestions = report.suggestions.filter(({ trajectory }) => trackNamed(trajectory));
+let nextSuggestion = 0;
+
+/** Selects the next stretch that `trajseg suggest` found worth labelling, with some of the track around it. */
+function suggest() {
+  const { trajectory, start, end } = suggestions[nextSuggestion];
+  nextSuggestion = (nextSuggestion + 1) % suggestions.length;
+  chooseTrack(trackNamed(trajectory));
+  if (start < end) showTimes([start - 2 * (end - start), end + 2 * (end - start)]);
+  const [first, after] = fixesBetween(state.track, start, end);
+  update({ selection: first < after ? [first, after - 1] : null });
+  byId("suggest").textContent =
+    `Suggestion ${nextSuggestion || suggestions.length} of ${suggestions.length} ›`;
 }
 
 function onKey(event) {
@@ -81,7 +98,9 @@ function onKey(event) {
     0: press("zoom-whole"),
     arrowleft: () => pan(-1 / 4),
     arrowright: () => pan(1 / 4),
-    ...Object.fromEntries(report.labels.slice(0, 9).map((name, label) => [label + 1, () => applyLabel(name)])),
+    ...Object.fromEntries(
+      report.labels.slice(0, 9).map((name, label) => [label + 1, () => applyLabel(name)]),
+    ),
   };
   const key = event.key.toLowerCase();
   const action = (event.ctrlKey || event.metaKey ? withControl : alone)[key];
@@ -106,6 +125,8 @@ export function startLabelling() {
   byId("erase").onclick = () => applyLabel(null);
   byId("undo").onclick = () => reveal(undo());
   byId("redo").onclick = () => reveal(redo());
+  byId("suggest").hidden = !suggestions.length;
+  byId("suggest").onclick = suggest;
   byId("save").onclick = save;
   addEventListener("keydown", onKey);
 }

@@ -9,7 +9,12 @@ const LANE_GAP = 4;
 
 export const lanes = [
   { name: "Segments", height: 18, paint: paintSegments, isUsed: segments.start.length > 0 },
-  { name: "Confidence", height: 24, paint: paintConfidence, isUsed: segments.percent.some((value) => value >= 0) },
+  {
+    name: "Confidence",
+    height: 24,
+    paint: paintConfidence,
+    isUsed: segments.percent.some((value) => value >= 0),
+  },
   { name: "Examples", height: 18, paint: paintExamples, isUsed: true },
 ].filter((lane) => lane.isUsed);
 

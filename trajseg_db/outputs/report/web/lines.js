@@ -50,8 +50,10 @@ function eachStep({ scale, left, top, width, height }, ranges, least, visit) {
         y0 = y;
         if (!isLast) continue;
       }
-      if (!isLast && Math.abs(x - x0) + Math.abs(y - y0) < least && stepLabels[fix] === stepLabels[fix + 1]) continue;
-      const isOutside = (x < 0 && x0 < 0) || (y < 0 && y0 < 0) || Math.min(x, x0) > width || Math.min(y, y0) > height;
+      if (!isLast && Math.abs(x - x0) + Math.abs(y - y0) < least && stepLabels[fix] === stepLabels[fix + 1])
+        continue;
+      const isOutside =
+        (x < 0 && x0 < 0) || (y < 0 && y0 < 0) || Math.min(x, x0) > width || Math.min(y, y0) > height;
       if (!isOutside && !state.hiddenLabels.has(stepLabels[fix])) visit(stepLabels[fix], x0, y0, x, y);
       x0 = x;
       y0 = y;
@@ -87,7 +89,8 @@ export function stroke(context, lines, width, colour) {
     for (let first = 0; first < ends.length; first += 400) {
       context.beginPath();
       for (let i = first; i < Math.min(first + 400, ends.length); i += 4) {
-        if (i === first || ends[i] !== ends[i - 2] || ends[i + 1] !== ends[i - 1]) context.moveTo(ends[i], ends[i + 1]);
+        if (i === first || ends[i] !== ends[i - 2] || ends[i + 1] !== ends[i - 1])
+          context.moveTo(ends[i], ends[i + 1]);
         context.lineTo(ends[i + 2], ends[i + 3]);
       }
       context.stroke();
@@ -105,7 +108,10 @@ export function pointedAt({ scale, left, top }, pixel) {
         const from = Number.isNaN(fixes.speed[fix]) || Math.abs(xs[fix] - xs[fix - 1]) > 0.5 ? fix : fix - 1;
         const dx = xs[fix] - xs[from];
         const dy = ys[fix] - ys[from];
-        const along = Math.max(0, Math.min(1, ((x - xs[from]) * dx + (y - ys[from]) * dy) / (dx * dx + dy * dy) || 0));
+        const along = Math.max(
+          0,
+          Math.min(1, ((x - xs[from]) * dx + (y - ys[from]) * dy) / (dx * dx + dy * dy) || 0),
+        );
         const squared = (xs[from] + along * dx - x) ** 2 + (ys[from] + along * dy - y) ** 2;
         if (squared < least && !state.hiddenLabels.has(stepLabels[fix])) {
           [found, least] = [{ track, fix: along < 0.5 ? from : fix }, squared];

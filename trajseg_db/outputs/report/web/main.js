@@ -25,7 +25,8 @@ function showOverview({ dataset, totals }) {
 function showNotes({ dataset, trajectories, places, made_at }) {
   const part = (shown, all, what) => shown < all && `${number(shown)} of ${number(all)} ${what}`;
   const parts = [
-    (trajectories.stride > 1 || trajectories.were_named) && part(tracks.length, dataset.n_trajectories, "trajectories"),
+    (trajectories.stride > 1 || trajectories.were_named) &&
+      part(tracks.length, dataset.n_trajectories, "trajectories"),
     fixes.stride > 1 && `1 fix in ${fixes.stride}`,
     part(segments.start.length, segments.count, "segments (the longest)"),
     part(examples.start.length, examples.count, "examples (the longest)"),
@@ -44,7 +45,11 @@ function showNotes({ dataset, trajectories, places, made_at }) {
 
 function showNotice({ dataset }) {
   const stale = `The segments of ${counted(dataset.n_stale, "trajectory", "trajectories")} are out of date. Run `;
-  const notice = !tracks.length ? ["There are no fixes to show."] : dataset.n_stale ? [stale, command("refresh")] : [];
+  const notice = !tracks.length
+    ? ["There are no fixes to show."]
+    : dataset.n_stale
+      ? [stale, command("refresh")]
+      : [];
   byId("notice").replaceChildren(...notice);
   byId("notice").hidden = !notice.length;
 }

@@ -1,62 +1,50 @@
 // The map: every track, the chosen one on top, and places.
 
-import { addBackdrop, paintedLayer, viewOf, wrapLon } from "./backdrop.js";
-import { fixes, fixesAround, fixesBetween, labelColour, labelNumber, report, tracks } from "./data.js";
+import { addBackdrop, paintedLayer, viewOf } from "./backdrop.js";
+import { fixes, fixesAround, fixesBetween, labelColour, labelNumber, nearestFix } from "./data.js";
+import { segments, stepLabels, tracks } from "./data.js";
 import { describeFix } from "./describe.js";
 import { draftsOf } from "./drafts.js";
 import { boundsOf, mainBoundsOf, pointedAt, positionOf, stroke, trace } from "./lines.js";
+import { addPlaces, describePlace, outlineOf, placeAt } from "./places.js";
 import { chooseTrack, state, update, watch, windowWithin } from "./state.js";
-import { byId, counted, duration, element, showTip } from "./text.js";
+import { byId, element, showTip } from "./text.js";
 
 const INK = "#1c2733";
 const map = L.map("map", { zoomSnap: 0.25, minZoom: 1, maxZoom: 20, renderer: L.canvas() });
 const everyRange = tracks.map((track) => track.fixes);
 const fit = (bounds) => map.fitBounds(bounds, { padding: [30, 30], maxZoom: 18, animate: false });
-let pointedPlace = null;
-
-export const placeName = (place) => place.name ?? `Place ${place.id}`;
-
-function areaOf(place) {
-  const near = (lon) => wrapLon(place.lon) + L.Util.wrapNum(lon - place.lon, [-180, 180]);
-  return place.area.map((polygon) => polygon.map((ring) => ring.map(([lon, lat]) => [lat, near(lon)])));
-}
 
 export function showPlace(place) {
-  fit(L.latLngBounds(areaOf(place).flat(2)).pad(1));
+  update({ isFocused: false });
+  fit(L.latLngBounds(outlineOf(place).flat(2)).pad(1));
   scrollTo(0, 0);
-}
-
-function addPlaces() {
-  const everyPlace = report.places.map((place) => {
-    const style = { color: INK, weight: 1.25 };
-    const radius = 2 + 5 * Math.sqrt(place.time_spent / report.places[0].time_spent || 0);
-    const shapes = L.featureGroup([
-      L.polygon(areaOf(place), { ...style, weight: 1, dashArray: "3 3", fillOpacity: 0.05, interactive: false }),
-      L.circleMarker([place.lat, wrapLon(place.lon)], { ...style, radius, fillColor: "white", fillOpacity: 0.9 }),
-    ]);
-    shapes.on({ mouseover: () => (pointedPlace = place), mouseout: () => (pointedPlace = null) });
-    return { place, shapes };
-  });
-  function show() {
-    const subject = state.track.subject ?? state.track.name;
-    for (const { place, shapes } of everyPlace) {
-      const isWanted = byId("show-places").checked && (!state.isFocused || (place.subject ?? subject) === subject);
-      if (isWanted) shapes.addTo(map);
-      else shapes.remove();
-    }
-  }
-  byId("places-switch").hidden = !everyPlace.length;
-  byId("show-places").onchange = show;
-  watch(["track", "isFocused"], show);
 }
 
 const windowRange = () => fixesAround(state.track, state.window);
 
+/** For each track, a fix in the middle of each stay. A stay has no length to speak of, so it gets a dot. */
+const stays = new Map(tracks.map((track) => [track, []]));
+for (const [track, ranges] of stays) {
+  for (let row = track.segments[0]; row < track.segments[1]; row++) {
+    const fix = segments.is_stay[row] ? nearestFix(track, segments.start[row] + segments.lasts[row] / 2) : -1;
+    if (stepLabels[fix] === segments.label[row]) ranges.push([fix, fix + 1]);
+  }
+}
+
+function paintEverything(context, view) {
+  stroke(context, trace(view, everyRange), 1.25);
+  stroke(context, trace(view, [...stays.values()].flat()), 6);
+}
+
 function paintChosen(context, view) {
   if (!state.track) return;
-  const shown = trace(view, [windowRange()]);
+  const range = windowRange();
+  const shown = trace(view, [range]);
+  const dots = stays.get(state.track).filter(([fix]) => range[0] <= fix && fix < range[1]);
   stroke(context, shown, 4.5, "white");
   stroke(context, shown, 2.25);
+  stroke(context, trace(view, dots), 9);
   for (const { start, end, label } of draftsOf(state.track)) {
     const lines = trace(view, [fixesBetween(state.track, start, end)]);
     stroke(context, lines, 6, INK);
@@ -72,26 +60,28 @@ function paintSelection(context, view) {
 }
 
 function followPointer() {
-  const marker = L.marker([0, 0], { icon: L.divIcon({ className: "pointed", iconSize: [14, 14] }), interactive: false });
-  watch(["pointed"], () => (state.pointed ? marker.setLatLng(positionOf(state.pointed.fix)).addTo(map) : marker.remove()));
+  const marker = L.marker([0, 0], {
+    icon: L.divIcon({ className: "pointed", iconSize: [14, 14] }),
+    interactive: false,
+  });
+  watch(["pointed"], () =>
+    state.pointed ? marker.setLatLng(positionOf(state.pointed.fix)).addTo(map) : marker.remove(),
+  );
 
   function point({ containerPoint, originalEvent } = {}) {
-    const isFree = originalEvent && !originalEvent.buttons && !pointedPlace;
-    const pointed = isFree ? pointedAt(viewOf(map), containerPoint) : null;
+    const isFree = originalEvent && !originalEvent.buttons;
+    const place = isFree && placeAt(containerPoint);
+    const pointed = isFree && !place ? pointedAt(viewOf(map), containerPoint) : null;
     update({ pointed });
-    byId("map").classList.toggle("is-on-track", Boolean(pointed));
-    if (pointed) showTip(originalEvent, [element("b", {}, pointed.track.name), ...describeFix(pointed)]);
-    else if (!pointedPlace) showTip(null);
-    else {
-      const { subject, n_visits, time_spent } = pointedPlace;
-      const visits = `${counted(n_visits, "visit")}, ${duration(time_spent)}`;
-      showTip(originalEvent, [element("b", {}, placeName(pointedPlace)), subject ?? "", visits]);
-    }
+    byId("map").classList.toggle("is-pointing", Boolean(place || pointed));
+    if (place) showTip(originalEvent, describePlace(place));
+    else if (pointed) showTip(originalEvent, [element("b", {}, pointed.track.name), ...describeFix(pointed)]);
+    else showTip(null);
   }
   map.on({ mousemove: point, mouseout: () => point() });
   map.on("click", ({ containerPoint }) => {
     const pointed = pointedAt(viewOf(map), containerPoint);
-    if (pointedPlace) return showPlace(pointedPlace);
+    if (placeAt(containerPoint)) return showPlace(placeAt(containerPoint));
     if (!pointed) return;
     if (pointed.track !== state.track) return chooseTrack(pointed.track, { pointed });
     const shift = fixes.time[pointed.fix] - (state.window[0] + state.window[1]) / 2;
@@ -101,13 +91,15 @@ function followPointer() {
 
 export function startMap() {
   fit(mainBoundsOf(everyRange));
-  map.attributionControl.setPrefix('<a href="https://leafletjs.com" target="_blank">Leaflet</a> | Natural Earth');
+  map.attributionControl.setPrefix(
+    '<a href="https://leafletjs.com" target="_blank">Leaflet</a> | Natural Earth',
+  );
   L.control.scale({ imperial: false }).addTo(map);
   addBackdrop(map);
-  const everything = paintedLayer(map, "everything", 300, (context, view) => stroke(context, trace(view, everyRange), 1.25));
+  const everything = paintedLayer(map, "everything", 300, paintEverything);
   const chosen = paintedLayer(map, "chosen", 310, paintChosen);
   const selection = paintedLayer(map, "selection", 320, paintSelection);
-  addPlaces();
+  addPlaces(map);
   followPointer();
 
   new ResizeObserver(() => map.invalidateSize({ pan: false })).observe(byId("map"));

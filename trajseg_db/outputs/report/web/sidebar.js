@@ -9,7 +9,10 @@ const MOST_LISTED = 200;
 
 function showLegend() {
   const whole = report.totals.reduce((sum, total) => sum + total.duration, 0);
-  const labels = [...report.labels.keys(), ...(report.totals.some(({ label }) => label === null) ? [-1] : [])];
+  const labels = [
+    ...report.labels.keys(),
+    ...(report.totals.some(({ label }) => label === null) ? [-1] : []),
+  ];
   const items = labels.map((label) => {
     const total = report.totals.find((row) => row.label === (report.labels[label] ?? null));
     const drafted = allDrafts().filter((draft) => draft.label === report.labels[label]).length;
@@ -20,7 +23,11 @@ function showLegend() {
     };
     const button = element(
       "button",
-      { onclick, title: `${labelName(label)}: hide or show on the map`, "aria-pressed": !state.hiddenLabels.has(label) },
+      {
+        onclick,
+        title: `${labelName(label)}: hide or show on the map`,
+        "aria-pressed": !state.hiddenLabels.has(label),
+      },
       swatch(labelColour(label)),
       element("span", { class: "name" }, labelName(label)),
       element("small", {}, [drafted ? `${drafted} new` : "", share].filter(Boolean).join(" · ")),
@@ -39,10 +46,14 @@ function shares(track) {
   for (let row = rows[0]; row < rows[1]; row++) {
     times.set(table.label[row], (times.get(table.label[row]) ?? 0) + table.lasts[row]);
   }
-  const whole = report.model ? [...times.values()].reduce((sum, time) => sum + time, 0) : track.end - track.start;
-  const parts = [...times].sort(([a], [b]) => a - b).map(([label, time]) =>
-    element("span", { style: `width: ${(100 * time) / whole}%; background: ${labelColour(label)}` }),
-  );
+  const whole = report.model
+    ? [...times.values()].reduce((sum, time) => sum + time, 0)
+    : track.end - track.start;
+  const parts = [...times]
+    .sort(([a], [b]) => a - b)
+    .map(([label, time]) =>
+      element("span", { style: `width: ${(100 * time) / whole}%; background: ${labelColour(label)}` }),
+    );
   return element("span", { class: "shares" }, parts);
 }
 
@@ -62,11 +73,21 @@ function trackItem(track) {
 
 function showTracks() {
   const wanted = byId("search").value.trim().toLowerCase();
-  const found = tracks.filter(({ name, subject }) => `${name}\n${subject ?? ""}`.toLowerCase().includes(wanted));
+  const found = tracks.filter(({ name, subject }) =>
+    `${name}\n${subject ?? ""}`.toLowerCase().includes(wanted),
+  );
   // The list is a page of those found: the one that holds the chosen track.
   const first = Math.max(0, Math.floor(found.indexOf(state.track) / MOST_LISTED) * MOST_LISTED);
   const more = (count, word, track) =>
-    count > 0 ? [element("li", {}, element("button", { onclick: () => chooseTrack(track) }, `${number(count)} ${word}…`))] : [];
+    count > 0
+      ? [
+          element(
+            "li",
+            {},
+            element("button", { onclick: () => chooseTrack(track) }, `${number(count)} ${word}…`),
+          ),
+        ]
+      : [];
   const list = byId("tracks");
   const hadFocus = list.contains(document.activeElement);
   list.replaceChildren(

@@ -24,7 +24,14 @@ export function update(changes) {
 }
 
 export function chooseTrack(track, changes = {}) {
-  update({ track, window: [track.start, track.end], selection: null, pointed: null, isFocused: true, ...changes });
+  update({
+    track,
+    window: [track.start, track.end],
+    selection: null,
+    pointed: null,
+    isFocused: true,
+    ...changes,
+  });
 }
 
 /** The nearest window of times that lies within the chosen track. */

@@ -21,13 +21,18 @@ export const code = (text) => element("code", {}, text);
 // Halves go to the even digit, as in the figures that the commands print.
 const formats = [0, 1, 2].map(
   (digits) =>
-    new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" }),
+    new Intl.NumberFormat("en", {
+      minimumFractionDigits: digits,
+      maximumFractionDigits: digits,
+      roundingMode: "halfEven",
+    }),
 );
 export const number = (value, digits = 0) => formats[digits].format(value);
 export const rounded = (value) => (Math.abs(value) >= 100 ? number(value) : String(+value.toPrecision(3)));
 export const percent = (share) => `${number(100 * share, 1)}%`;
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
-export const distance = (metres) => (metres < 1000 ? `${rounded(metres)} m` : `${number(metres / 1000, 1)} km`);
+export const distance = (metres) =>
+  metres < 1000 ? `${rounded(metres)} m` : `${number(metres / 1000, 1)} km`;
 
 export function duration(seconds) {
   if (seconds < 120) return `${number(seconds)} s`;
@@ -35,7 +40,8 @@ export function duration(seconds) {
 }
 
 /** As `duration`, but in days where hours would be hard to picture. */
-export const span = (seconds) => (seconds < 3 * DAY ? duration(seconds) : `${rounded(+(seconds / DAY).toFixed(1))} days`);
+export const span = (seconds) =>
+  seconds < 3 * DAY ? duration(seconds) : `${rounded(+(seconds / DAY).toFixed(1))} days`;
 
 /** ISO 8601 in UTC, to the microsecond where that is needed. */
 export function isoTime(time) {
@@ -46,7 +52,8 @@ export function isoTime(time) {
 
 export const day = (time) => isoTime(time).slice(0, 10);
 export const instant = (time) => isoTime(time).slice(0, 19).replace("T", " ");
-export const days = (first, last) => (day(first) === day(last) ? day(first) : `${day(first)} to ${day(last)}`);
+export const days = (first, last) =>
+  day(first) === day(last) ? day(first) : `${day(first)} to ${day(last)}`;
 
 /** Shows lines beside the pointer, or with no event hides them. */
 export function showTip(event, lines) {

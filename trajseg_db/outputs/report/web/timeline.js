@@ -27,9 +27,13 @@ export const AXIS_STYLE = {
 let chart;
 let [topSpeed, wholeTopSpeed] = [1, 1];
 const surface = byId("surface");
-const chartSize = () => ({ width: byId("timeline").clientWidth, height: lanesHeight + 6 + SPEED_HEIGHT + RULER_HEIGHT });
+const chartSize = () => ({
+  width: byId("timeline").clientWidth,
+  height: lanesHeight + 6 + SPEED_HEIGHT + RULER_HEIGHT,
+});
 const timeAt = (event) => chart.posToVal(event.clientX - surface.getBoundingClientRect().left, "x") * SECOND;
-const offsetOf = (fix) => Math.max(-5, Math.min(surface.clientWidth + 5, chart.valToPos(fixes.time[fix] / SECOND, "x")));
+const offsetOf = (fix) =>
+  Math.max(-5, Math.min(surface.clientWidth + 5, chart.valToPos(fixes.time[fix] / SECOND, "x")));
 
 /** In seconds. A lone fix gets one second. */
 function timeRange() {
@@ -144,7 +148,11 @@ function selectAt(time) {
 
 /** Selects the fixes that were dragged over. Between two fixes there is nothing to select. */
 function selectBetween(...times) {
-  const [first, end] = fixesBetween(state.track, Math.ceil(Math.min(...times)), Math.floor(Math.max(...times)));
+  const [first, end] = fixesBetween(
+    state.track,
+    Math.ceil(Math.min(...times)),
+    Math.floor(Math.max(...times)),
+  );
   update({ selection: first < end ? [first, end - 1] : null });
 }
 
@@ -152,7 +160,12 @@ function followDrags(area) {
   let drag = null;
   area.onpointerdown = (event) => {
     if (event.button) return;
-    drag = { x: event.clientX, time: timeAt(event), moves: area !== surface || event.shiftKey, hasMoved: false };
+    drag = {
+      x: event.clientX,
+      time: timeAt(event),
+      moves: area !== surface || event.shiftKey,
+      hasMoved: false,
+    };
     area.setPointerCapture(event.pointerId);
   };
   area.onpointermove = (event) => {
@@ -162,7 +175,10 @@ function followDrags(area) {
     }
     if (area !== surface) return;
     update({ pointed: { track: state.track, fix: nearestFix(state.track, timeAt(event)) } });
-    showTip({ clientX: event.clientX, clientY: surface.getBoundingClientRect().top }, describeFix(state.pointed));
+    showTip(
+      { clientX: event.clientX, clientY: surface.getBoundingClientRect().top },
+      describeFix(state.pointed),
+    );
   };
   area.onpointerup = () => {
     if (drag && !drag.moves && !drag.hasMoved) selectAt(drag.time);
