@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, folders or zip archives.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Files, folders or zip archives.")]
 DatasetName = Annotated[
     str | None, typer.Option("--dataset", metavar="NAME", help="Made if new. Default: the first file's name.")
 ]

@@ -31,7 +31,7 @@ def label(
     flags: dict[str, str | None],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Intervals: trajectory, start, end, label."),
+        typer.Argument(metavar="FILE", help="Intervals: trajectory, start, end, label."),
     ] = None,
     trajectory: Annotated[
         str | None,
