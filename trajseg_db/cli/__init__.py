@@ -1,5 +1,7 @@
 """The `trajseg` command. Commands import their operations when they run, so that --help is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -43,6 +45,9 @@ for topic in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Libraries load a great many objects that never die. Sweeping them costs every command 0.1 s.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="trajseg")
     except (TrajsegError, OSError) as error:
