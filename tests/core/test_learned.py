@@ -235,7 +235,7 @@ def test_semantic_landmarks_are_whole_examples_of_their_label():
 
 def test_every_fold_leaves_each_label_to_learn_from():
     track, label = np.repeat([0, 1, 2, 3], 10), np.repeat([0, 1, 0, 2], [12, 6, 21, 1])
-    fold, by_track = assign_folds(track, label)
+    fold, by_track = assign_folds(track, label, label)
     assert not by_track
     assert all(set(label[fold != number]) == {0, 1, 2} for number in range(4))
 
@@ -261,3 +261,14 @@ def test_corrected_time_is_closer_to_the_truth_on_seals():
         abs(time - scores.true_s).sum() for time in (scores.predicted_s, scores.predicted_s @ shares)
     )
     assert corrected < raw / 2
+
+
+def test_scattered_long_examples_do_not_teach_that_short_segments_are_errors():
+    fixes, labels = labelled_set("delivery")
+    fold = next(evaluation.folds(fixes))
+    bounds = run_bounds(fold.train.stretch, fold.train.known)
+    is_shown = np.repeat((np.diff(bounds) > 15) & (np.arange(len(bounds) - 1) % 4 == 0), np.diff(bounds))
+    shown = replace(fold.train, known=np.where(is_shown, fold.train.known, NO_LABEL))
+    model = methods.fit("learned", Training(shown.without_outliers(), labels, MOTION_FEATURES))
+    scores = metrics.score(fold.test, *evaluation.predict(model, fold.test, labels), 2)
+    assert scores.auc > 0.88 and scores.segment_ratio > 0.7

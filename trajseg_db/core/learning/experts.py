@@ -50,10 +50,13 @@ class Expert(NamedTuple):
     recipe: Recipe
     trust: Callable[[Feature], float]  # zero for a feature that it does not see
     track_balance: float = 0.0  # 0 weighs every fix of a label the same, 1 every track
+    segments: range = range(2**62)  # it is tried when the examples are this many segments
 
     def trust_in(self, features: Sequence[Feature]) -> Floats:
         return np.array([self.trust(feature) for feature in features], np.float64)
 
+
+MANY_SEGMENTS = 200
 
 EXPERTS = {
     # For labels that a sensor all but dictates.
@@ -63,18 +66,24 @@ EXPERTS = {
     ),
     # With few examples, wide windows tell which example a fix is from, not what it is.
     "near": Expert(
-        Recipe(trees=150, depth=3, rate=0.3, rows=500, tries=8, shrinkage=200, noise=0.15),
+        Recipe(trees=152, depth=3, rate=0.3, rows=500, tries=8, shrinkage=200, noise=0.15),
         lambda f: f.level <= 1 and f.source != CLOCK,
     ),
     # For noisy labels, and tracks that differ from each other.
     "broad": Expert(
         Recipe(trees=200, depth=4, rate=0.3, rows=500, tries=8, shrinkage=200, noise=0.35),
         lambda f: 1,
-        track_balance=0.5,
+        track_balance=0.75,
     ),
-    # For many examples.
+    # For clean labels, in a size that suits the number of examples.
     "detailed": Expert(
         Recipe(trees=300, depth=5, rate=0.5, rows=1000, tries=8, shrinkage=200),
         lambda f: 0.85**f.level,
+        segments=range(MANY_SEGMENTS),
+    ),
+    "deep": Expert(
+        Recipe(trees=480, depth=6, rate=0.6, rows=2000, tries=8, shrinkage=400),
+        lambda f: 0.85**f.level,
+        segments=range(MANY_SEGMENTS, 2**62),
     ),
 }

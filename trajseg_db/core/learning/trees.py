@@ -17,13 +17,14 @@ from trajseg_db.core.learning.windows import Indices, Singles
 Bytes = NDArray[np.uint8]
 
 BINS = 32
-POOL = 6000
-VOTERS = 3
+POOL = 6000  # few examples are repeated up to this many
+VOTERS = 3  # labels that choose a tree's questions
+USUAL_FEATURES = 150  # with more, each question tries more
 TILE = 1024  # fixes scored together, so that their features stay in the cache
 
 
 class Recipe(NamedTuple):
-    trees: int
+    trees: int  # a multiple of four
     depth: int
     rate: float
     rows: int  # examples drawn for each tree
@@ -35,7 +36,7 @@ class Recipe(NamedTuple):
 class Trees(NamedTuple):
     feature: Ints  # tree, depth: a row of the feature table
     threshold: Singles  # tree, depth: the answer is yes above it, and no for a missing value
-    leaves: Singles  # tree, label, answers as bits. Of two labels only the first is scored.
+    leaves: Singles  # tree, label, answers as bits. The last label scores zero.
 
 
 class Binned(NamedTuple):
@@ -170,34 +171,49 @@ def grow(
     # One row from each slice of the pool is a steadier sample than a free draw.
     slices = np.arange(recipe.rows) + random.random((recipe.trees, recipe.rows))
     rows = np.minimum(slices * (size / recipe.rows), size - 1).astype(np.uint32)
-    tries = random.integers(len(offered), size=(recipe.trees, recipe.depth, recipe.tries))
+    n_tries = round(recipe.tries * max(1, len(offered) / USUAL_FEATURES) ** 0.5)
+    tries = random.integers(len(offered), size=(recipe.trees, recipe.depth, n_tries))
     feature, edge = np.zeros((2, recipe.trees, recipe.depth), np.int64)
     leaves = np.zeros((recipe.trees, 1 if n_labels == 2 else n_labels, 2**recipe.depth), np.float32)
     helped, usefulness = np.zeros(len(offered)), np.zeros(len(trust))
+    # With many labels each has small errors and needs longer steps. Two labels share a single score.
     step = recipe.rate * (1 if n_labels == 2 else n_labels**0.5 / 2.4)
     _boost(
         bins, label[pool], rows, tries, trust[offered], step, recipe.shrinkage, feature, edge, leaves, helped
     )
     usefulness[offered] = helped
+    if n_labels > 2:
+        leaves = leaves[:, :-1] - leaves[:, -1:]
     return Trees(offered[feature], binned.edges[offered[feature], edge], leaves), usefulness
 
 
 @kernel
 def _add_scores(table: Singles, feature: Ints, threshold: Singles, leaves: Singles, out: Singles) -> None:
-    leaf = np.empty(TILE, np.uint32)
+    """Four trees at a time, since loading and storing the scores costs as much as the look-ups."""
+    leaf = np.empty((4, TILE), np.uint32)
+    a, b, c, d = leaf[0], leaf[1], leaf[2], leaf[3]
     for start in range(0, table.shape[1], TILE):
         end = min(start + TILE, table.shape[1])
-        for t in range(len(feature)):
-            for i in range(end - start):
-                leaf[i] = 0
-            for d in range(feature.shape[1]):
-                column, limit, bit = table[feature[t, d], start:end], threshold[t, d], np.uint32(1 << d)
-                for i in range(len(column)):
-                    leaf[i] |= bit if column[i] > limit else np.uint32(0)
+        for t in range(0, len(feature), 4):
+            for u in range(4):
+                answers = leaf[u]
+                for i in range(end - start):
+                    answers[i] = 0
+                for depth in range(feature.shape[1]):
+                    column, limit = table[feature[t + u, depth], start:end], threshold[t + u, depth]
+                    bit = np.uint32(1 << depth)
+                    for i in range(len(column)):
+                        answers[i] |= bit if column[i] > limit else np.uint32(0)
             for k in range(leaves.shape[1]):
-                values, score = leaves[t, k], out[k, start:end]
+                first, second, third, fourth = (
+                    leaves[t, k],
+                    leaves[t + 1, k],
+                    leaves[t + 2, k],
+                    leaves[t + 3, k],
+                )
+                score = out[k, start:end]
                 for i in range(len(score)):
-                    score[i] += values[leaf[i]]
+                    score[i] += (first[a[i]] + second[b[i]]) + (third[c[i]] + fourth[d[i]])
 
 
 def scores(forests: Sequence[Trees], table: Singles, n_labels: int) -> Singles:

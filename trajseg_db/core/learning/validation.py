@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,16 +16,17 @@ FOLDS = 4
 NEVER_HELD_OUT = -1
 FEWEST_TRACKS = 3  # with fewer, folds are blocks of time
 BLOCKS_PER_FOLD = 3
+CONTEXT = 100  # fixes
 LARGEST_SHARE = 0.9  # of a label in one fold; with more, the other folds could not teach it
 
-SWITCH_NATS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6)
-USUAL_SWITCH_NATS = 0.8
+SWITCH_NATS = tuple(0.05 * 2**doubling for doubling in range(12))
+USUAL_SWITCH_NATS = 0.4
 SHORT_QUANTILE, LONGEST_MINIMUM_STEPS = 0.05, 16
 # AUC given up to bring the log of the segment ratio, and of the switch cost over the usual one, from 1 to 0.
-RATIO_PRICE, UNUSUAL_PRICE = 0.1, 0.0002
+PRICES, SCATTERED_PRICES = (0.1, 0.0002), (0.01, 0.02)
 
 
-def assign_folds(track: Ints, label: Ints) -> tuple[Ints, bool]:
+def assign_folds(track: Ints, segment: Ints, label: Ints) -> tuple[Ints, bool]:
     """A fold for each labelled fix, and whether every track is wholly in one."""
     bounds = run_bounds(track)
     sizes = np.diff(bounds)
@@ -36,7 +38,10 @@ def assign_folds(track: Ints, label: Ints) -> tuple[Ints, bool]:
             load[track_fold[one]] += sizes[one]
         fold = track_fold[owners(bounds)]
     else:
-        fold = np.arange(len(label)) * FOLDS * BLOCKS_PER_FOLD // len(label) % FOLDS
+        # A segment stays whole, or its other half would give it away.
+        bounds = run_bounds(segment)
+        middle = ((bounds[:-1] + bounds[1:]) // 2)[owners(bounds)]
+        fold = middle * FOLDS * BLOCKS_PER_FOLD // len(label) % FOLDS
     for one in np.unique(label):
         rows = np.flatnonzero(label == one)
         if len(rows) == 1:
@@ -46,34 +51,64 @@ def assign_folds(track: Ints, label: Ints) -> tuple[Ints, bool]:
     return fold, by_track
 
 
-def as_stretches(fixes: Fixes, rows: Ints) -> Fixes:
-    """These rows alone, with a gap wherever some were left out."""
-    part = fixes.take(rows)
-    return replace(part, stretch=owners(run_bounds(part.stretch, rows - np.arange(len(rows)))))
+class HeldOut(NamedTuple):
+    """The examples that are in a fold, with the unlabelled fixes around them.
+
+    Decoded alone, an example would come with its true borders, which flatters a high cost per switch.
+    """
+
+    rows: Ints
+    fold: Ints  # for an unlabelled fix, that of the nearest example
+    fixes: Fixes  # these rows, with a gap wherever some were left out
+    completeness: float  # the share of the examples' ends that border on no unlabelled fix
+
+    @classmethod
+    def around(cls, fixes: Fixes, labelled: Ints, fold: Ints) -> Self:
+        every = np.arange(len(fixes))
+        nearest = np.searchsorted((labelled[:-1] + labelled[1:]) // 2, every)
+        is_near = (abs(labelled[nearest] - every) <= CONTEXT) & (
+            fixes.stretch[labelled[nearest]] == fixes.stretch
+        )
+        rows = np.flatnonzero(is_near & (fold[nearest] != NEVER_HELD_OUT))
+        part = fixes.take(rows)
+        part = replace(part, stretch=owners(run_bounds(part.stretch, rows - np.arange(len(rows)))))
+        open_ends = np.count_nonzero(np.diff(fixes.known == NO_LABEL) & (np.diff(fixes.stretch) == 0))
+        return cls(rows, fold[nearest[rows]], part, 1 - open_ends / (2 * len(example_segments(fixes)[0])))
 
 
 def segment_ratio(fixes: Fixes, predicted: Ints) -> float:
-    found, true = (len(run_bounds(fixes.stretch, label)) - 1 for label in (predicted, fixes.known))
-    return found / true
-
-
-def choose_decoder(held_out: Fixes, costs: Costs, switch: int | None, shortest: int | None) -> Decoder:
-    """The most accurate one that finds about as many segments as there are. A given value is kept."""
-    if not len(held_out):
-        return Decoder(round(USUAL_SWITCH_NATS * NAT) if switch is None else switch, shortest or 0)
-    start, end, _ = example_segments(held_out)
-    short = min(
-        float(np.quantile(held_out.time[end - 1] - held_out.time[start], SHORT_QUANTILE, method="lower")) / 2,
-        LONGEST_MINIMUM_STEPS * held_out.step_quantile_s(0.1) * MICROSECONDS,
+    """Found segments over true ones, within the examples."""
+    is_known = fixes.known != NO_LABEL
+    found, true = (
+        is_known[run_bounds(fixes.stretch, is_known, label)[:-1]].sum() for label in (predicted, fixes.known)
     )
+    return float(found / true)
+
+
+def choose_decoder(held_out: HeldOut, costs: Costs, switch: int | None, shortest: int | None) -> Decoder:
+    """The most accurate one that finds about as many segments as there are. A given value is kept.
+
+    Scattered examples tend to be long, clear cases. They say little about how short segments get.
+    """
+    fixes = held_out.fixes
+    if not len(fixes):
+        return Decoder(round(USUAL_SWITCH_NATS * NAT) if switch is None else switch, shortest or 0)
+    # Examples far longer than the holes between them are as good as complete.
+    completeness = max(held_out.completeness, float(np.mean(fixes.known != NO_LABEL)) ** 4)
+    start, end, _ = example_segments(fixes)
+    short_s = (
+        np.quantile(fixes.time[end - 1] - fixes.time[start], SHORT_QUANTILE, method="lower") / MICROSECONDS
+    )
+    minimum_s = completeness * min(short_s / 2, LONGEST_MINIMUM_STEPS * fixes.step_quantile_s(0.1))
     switches = [round(nats * NAT) for nats in SWITCH_NATS] if switch is None else [switch]
-    minimums = sorted({0, int(short)}) if shortest is None else [shortest]
-    blind = replace(held_out, known=np.full(len(held_out), NO_LABEL))
+    minimums = sorted({0, int(minimum_s * MICROSECONDS)}) if shortest is None else [shortest]
+    blind = fixes.without_examples()
 
     def merit(decoder: Decoder) -> float:
         predicted = decoder.labels(costs, blind)
-        unusual = np.log((decoder.switch + 1) / (USUAL_SWITCH_NATS * NAT))
-        penalty = RATIO_PRICE * np.log(segment_ratio(held_out, predicted)) ** 2 + UNUSUAL_PRICE * unusual**2
-        return auc(held_out.known, predicted) - float(penalty)
+        miscount = np.log(segment_ratio(fixes, predicted)) ** 2
+        oddness = np.log((decoder.switch + 1) / (USUAL_SWITCH_NATS * NAT)) ** 2
+        prices = completeness * np.array(PRICES) + (1 - completeness) * np.array(SCATTERED_PRICES)
+        return auc(fixes.known, predicted) - float(prices[0] * miscount + prices[1] * oddness)
 
     return max((Decoder(*pair) for pair in product(switches, minimums)), key=merit)

@@ -1,7 +1,7 @@
 """The default method: code lengths learned from the examples, and the cheapest segmentation under them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -49,27 +49,23 @@ class Learned(Segmenter):
     @classmethod
     def fit(cls, training: Training) -> Self:
         fixes, given = training.fixes, training.settings
-        rows = np.flatnonzero(fixes.known != NO_LABEL)
-        taught, label = np.unique(fixes.known[rows], return_inverse=True)
-        fold, by_track = validation.assign_folds(fixes.track[rows], label)
-        examples = Examples(fixes, rows, label, fold)
+        examples = Examples.of(fixes)
         sources = [*training.features, *([] if training.features_are_fixed else [CLOCK])]
         trained = [train(examples, sources)]
         relied_on = _relied_on(examples, trained[0])
         if relied_on:
             trained.append(train(examples, [source for source in sources if source not in relied_on]))
 
-        is_held = fold != validation.NEVER_HELD_OUT
-        held_out = replace(validation.as_stretches(fixes, rows[is_held]), known=label[is_held])
+        held_out = examples.held_out.fixes
         decoder = validation.choose_decoder(
-            held_out,
+            examples.held_out,
             trained[0].held_out_costs,
             round(given["switch_cost"] * NAT) if "switch_cost" in given else None,
             round(given["min_duration"] * MICROSECONDS) if "min_duration" in given else None,
         )
         predicted = [decoder.labels(one.held_out_costs, held_out.without_examples()) for one in trained]
-        names = [training.labels[one] for one in taught]
-        report = _estimates(held_out, predicted[0], names, by_track) | {
+        names = [training.labels[one] for one in examples.taught]
+        report = _estimates(examples, predicted[0], names) | {
             "feature_shares": {name: round(share, 3) for name, share in trained[0].source_shares.items()},
             "switch_cost": round(decoder.switch / NAT, 2),
             "min_duration_s": decoder.shortest / MICROSECONDS,
@@ -79,7 +75,7 @@ class Learned(Segmenter):
         return cls(
             training.labels,
             features,
-            taught.tolist(),
+            examples.taught.tolist(),
             relied_on,
             [one.classifier for one in trained],
             [
@@ -118,7 +114,11 @@ class Learned(Segmenter):
 
     @property
     def margin(self) -> int:
-        return REACH + max(SETTLING, 4 * int(self.decoder.shortest / MICROSECONDS / self.step_s))
+        return REACH + max(
+            SETTLING,
+            4 * self.decoder.switch // NAT,
+            4 * int(self.decoder.shortest / MICROSECONDS / self.step_s),
+        )
 
     def summary(self) -> Json:
         return self.report
@@ -164,16 +164,18 @@ def _relied_on(examples: Examples, trained: Trained) -> list[str]:
     ]
 
 
-def _estimates(held_out: Fixes, predicted: Ints, names: Sequence[str], by_track: bool) -> Json:
+def _estimates(examples: Examples, predicted: Ints, names: Sequence[str]) -> Json:
     """What held-out examples say about the model. Nothing, if there were too few to hold any out."""
+    held_out = examples.held_out.fixes
     if not len(held_out) or len(names) < 2:
         return {}
-    known, shares = held_out.known, time_correction(held_out, predicted, len(names))
+    known, shares = held_out.known, time_correction(examples.held_out, predicted, len(names))
     return {
         "auc": round(auc(known, predicted), 3),
-        "validated_on": "other trajectories" if by_track else "other parts of the same trajectories",
+        "validated_on": "other trajectories" if examples.by_track else "other parts of the same trajectories",
         "recall": {
-            names[one]: round(float(np.mean(predicted[known == one] == one)), 3) for one in np.unique(known)
+            names[one]: round(float(np.mean(predicted[known == one] == one)), 3)
+            for one in np.unique(known[known != NO_LABEL])
         },
         "segment_ratio": round(validation.segment_ratio(held_out, predicted), 2),
         "time_correction": {
