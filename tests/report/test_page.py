@@ -123,10 +123,15 @@ def test_every_one_of_many_trajectories_can_be_reached(db, report, tmp_path):
 
 
 def test_online_the_base_map_is_drawn_from_vector_tiles(db, report, tmp_path):
-    """The tile server is played by the test, with a tile that is all water."""
-    tile = db.value(
-        "SELECT ST_AsMVT(sea, 'water') FROM (SELECT ST_MakeEnvelope(0, 0, 4096, 4096) AS geom, 'ocean' AS class) sea"
-    )
+    """The tile server is played by the test, with a tile of water, a road and a town."""
+    layers = [
+        ("water", "ocean", "POLYGON((0 0, 4096 0, 4096 4096, 0 4096, 0 0))"),
+        ("transportation", "primary", "LINESTRING(0 0, 4096 4096)"),
+        ("place", "town", "POINT(2000 1000)"),
+    ]
+    query = """SELECT ST_AsMVT(feature, %(layer)s)
+        FROM (SELECT %(shape)s::geometry AS geom, %(kind)s::text AS class, 'Port' AS name) AS feature"""
+    tile = b"".join(db.value(query, layer=layer, kind=kind, shape=shape) for layer, kind, shape in layers)
     source = {"tiles": ["https://tiles.openfreemap.org/planet/1/{z}/{x}/{y}.pbf"]}
     report.page.route("**/planet", lambda route: route.fulfill(json=source))
     report.page.route("**/*.pbf", lambda route: route.fulfill(body=tile))

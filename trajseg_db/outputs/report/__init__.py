@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trajseg_db.db.session import Session
+from trajseg_db.outputs.files import replacing
 from trajseg_db.outputs.report import contents, page
 from trajseg_db.outputs.report.sampling import read_sample
 
@@ -18,10 +19,15 @@ def write_report(
     With `trajectories`, the map and timelines hold only the trajectories or subjects of those names.
     """
     target = page.target(dataset, path)
+    with replacing(target) as draft:
+        draft.write_bytes(_render(session, dataset, trajectories))
+    return target
+
+
+def _render(session: Session, dataset: str, trajectories: Sequence[str]) -> bytes:
     chosen = contents.choose_trajectories(session, dataset, trajectories)
     facts = contents.read_facts(session, dataset, chosen)
     sample = read_sample(session, chosen)
     while len(html := page.render(facts | {"fixes": sample.packed()})) > MOST_BYTES and sample.can_be_thinned:
         sample = sample.thinned(2)
-    page.save(html, target)
-    return target
+    return html

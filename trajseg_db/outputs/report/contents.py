@@ -19,8 +19,8 @@ from trajseg_db.errors import InputError
 from trajseg_db.operations.manage import label_totals
 from trajseg_db.operations.runs import dataset_id
 from trajseg_db.outputs.colours import PALETTE, label_colours
+from trajseg_db.outputs.files import file_stem
 from trajseg_db.outputs.report.packing import pack
-from trajseg_db.outputs.report.page import file_stem
 
 MOST_TRAJECTORIES = 10_000
 MOST_FIXES_READ = 10_000_000

@@ -11,6 +11,7 @@ from string import Template
 
 from trajseg_db.core.segmenter import Json
 from trajseg_db.errors import InputError
+from trajseg_db.outputs.files import file_stem
 
 _FOLDER = Path(__file__).parent
 _LIBRARIES = (
@@ -75,29 +76,13 @@ def render(data: Json) -> bytes:
     return filled.encode()
 
 
-def file_stem(dataset: str) -> str:
-    """Safe in a file's name, and in a command without quotes."""
-    return re.sub(r"[^\w.-]+", "_", dataset).strip("._-")[:50] or "dataset"
-
-
 def target(dataset: str, path: Path | str | None) -> Path:
-    """Checked before any work is done."""
+    """A folder gets the default name. A slip of the keyboard must not replace a file of tracks."""
     chosen = Path(path or ".").expanduser()
     if chosen.is_dir():
         return chosen / f"{file_stem(dataset)}-report.html"
-    if not chosen.parent.is_dir():
-        raise InputError(f"There is no folder {chosen.parent}.")
     if chosen.exists() and chosen.suffix.lower() not in (".html", ".htm"):
         raise InputError(
             f"{chosen} exists and is not an HTML file, so it is left alone. Choose another name."
         )
     return chosen
-
-
-def save(content: bytes, path: Path) -> None:
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -158,7 +158,7 @@ function placesCard(places) {
       duration(place.time_spent),
       number(place.n_visits),
     ]);
-  const about = `Those with the most time spent, of ${number(report.dataset.n_places)}.`;
+  const about = "Where the subjects on the map spent the most time.";
   return card("Places", about, table(["Place", "Subject", "", "Time", "Visits"], rows));
 }
 
