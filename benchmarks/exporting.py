@@ -10,8 +10,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from psycopg.conninfo import make_conninfo
 
 from benchmarks.qgis import DATASET, stored_boats
@@ -20,12 +22,15 @@ OGR_OPTIONS = {"gpkg": [], "geojson": [], "csv": ["-lco", "GEOMETRY=AS_WKT"], "p
 
 
 def run(*command: str | Path) -> tuple[float, str]:
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.01)
     seconds = time.perf_counter() - started
-    assert status == 0, command[:3]
-    return seconds, f"{seconds:5.1f} s ({used.ru_utime + used.ru_stime:4.1f} s CPU, {used.ru_maxrss // 1024:4} MB)"
+    assert process.returncode == 0, command[:3]
+    return seconds, f"{seconds:5.1f} s, {peak // 2**20:4} MB"
 
 
 def main() -> None:
@@ -35,7 +40,9 @@ def main() -> None:
             for suffix, options in OGR_OPTIONS.items():
                 with tempfile.TemporaryDirectory() as folder:
                     file = Path(folder, f"ours.{suffix}")
-                    ours, line = run(sys.executable, "-m", "trajseg_db", "export", DATASET, file, "--layer", layer)
+                    ours, line = run(
+                        sys.executable, "-m", "trajseg_db", "export", DATASET, file, "--layer", layer
+                    )
                     if options is not None:
                         source = [f"PG:{make_conninfo(db.url, application_name='ogr')}", f"trajseg.{layer}"]
                         where = ["-where", f"dataset = '{DATASET}'"]

@@ -17,7 +17,7 @@ COMMENT ON VIEW trajseg.segmentations IS 'The named results of each dataset, eac
 
 
 -- Here and in labelled_points, a correction shows from the moment it is saved: it is looked up where the segments
--- are out of date. DISTINCT ON lets the planner drop a lookup whose columns are not asked for.
+-- are out of date. Aggregating a lookup's one row lets the planner drop it when its columns are not asked for.
 CREATE OR REPLACE VIEW trajseg.all_segments AS
 SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.subject, t.name AS trajectory,
     coalesce(e.label, s.label) AS label,
@@ -30,12 +30,13 @@ JOIN segmentations n ON n.id = s.segmentation_id AND NOT n.is_internal
 JOIN datasets d ON d.id = n.dataset_id
 JOIN trajectories t ON t.id = s.trajectory_id AND t.dataset_id = d.id
 LEFT JOIN LATERAL (
-    SELECT DISTINCT ON (e.trajectory_id) e.trajectory_id, e.label, e.ended_at, e.origin FROM examples e
-    WHERE e.trajectory_id = s.trajectory_id AND e.started_at <= s.started_at AND s.n_points > 0 AND (
-        SELECT s.ended_at >= r.changed_from AND s.started_at <= r.changed_until FROM stale_ranges r
-        WHERE r.segmentation_id = s.segmentation_id AND r.trajectory_id = s.trajectory_id)
-    ORDER BY e.trajectory_id, e.started_at DESC LIMIT 1
-) e ON e.trajectory_id = s.trajectory_id AND e.ended_at >= s.ended_at AND e.origin = 'correction';
+    SELECT min(e.label) AS label FROM (
+        SELECT e.label, e.ended_at, e.origin FROM examples e
+        WHERE e.trajectory_id = s.trajectory_id AND e.started_at <= s.started_at AND s.n_points > 0 AND (
+            SELECT s.ended_at >= r.changed_from AND s.started_at <= r.changed_until FROM stale_ranges r
+            WHERE r.segmentation_id = s.segmentation_id AND r.trajectory_id = s.trajectory_id)
+        ORDER BY e.started_at DESC LIMIT 1) e
+    WHERE e.ended_at >= s.ended_at AND e.origin = 'correction') e ON true;
 COMMENT ON VIEW trajseg.all_segments IS 'The segments of every segmentation. Filter on one before adding up.';
 
 
@@ -59,18 +60,20 @@ JOIN datasets d ON d.id = p.dataset_id
 JOIN trajectories t ON t.id = p.trajectory_id AND t.dataset_id = d.id
 LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
 LEFT JOIN LATERAL (
-    SELECT DISTINCT ON (s.trajectory_id) s.trajectory_id, s.id, s.label, s.is_example, s.ended_at FROM segments s
-    WHERE p.id > 0 AND s.segmentation_id = n.id AND s.trajectory_id = p.trajectory_id AND s.started_at <= p.time
-        AND s.n_points > 0
-    ORDER BY s.trajectory_id, s.started_at DESC LIMIT 1
-) s ON s.trajectory_id = p.trajectory_id AND p.time <= s.ended_at
+    SELECT min(s.id) AS id, min(s.label) AS label, bool_or(s.is_example) AS is_example FROM (
+        SELECT s.id, s.label, s.is_example, s.ended_at FROM segments s
+        WHERE s.segmentation_id = n.id AND s.trajectory_id = p.trajectory_id AND s.started_at <= p.time
+            AND s.n_points > 0
+        ORDER BY s.started_at DESC LIMIT 1) s
+    WHERE p.id > 0 AND s.ended_at >= p.time) s ON true
 LEFT JOIN LATERAL (
-    SELECT DISTINCT ON (e.trajectory_id) e.trajectory_id, e.label, e.ended_at, e.origin FROM examples e
-    WHERE p.id > 0 AND e.trajectory_id = p.trajectory_id AND e.started_at <= p.time AND (n.id IS NULL OR (
-        SELECT p.time BETWEEN r.changed_from AND r.changed_until FROM stale_ranges r
-        WHERE r.segmentation_id = n.id AND r.trajectory_id = p.trajectory_id))
-    ORDER BY e.trajectory_id, e.started_at DESC LIMIT 1
-) e ON e.trajectory_id = p.trajectory_id AND p.time <= e.ended_at AND (e.origin = 'correction' OR s.id IS NULL);
+    SELECT min(e.label) AS label FROM (
+        SELECT e.label, e.ended_at, e.origin FROM examples e
+        WHERE e.trajectory_id = p.trajectory_id AND e.started_at <= p.time AND (n.id IS NULL OR (
+            SELECT p.time BETWEEN r.changed_from AND r.changed_until FROM stale_ranges r
+            WHERE r.segmentation_id = n.id AND r.trajectory_id = p.trajectory_id))
+        ORDER BY e.started_at DESC LIMIT 1) e
+    WHERE p.id > 0 AND e.ended_at >= p.time AND (e.origin = 'correction' OR s.id IS NULL)) e ON true;
 COMMENT ON VIEW trajseg.labelled_points IS
     'Each fix with its segment in the current segmentation. Until it is segmented, only an example gives it a label. '
     'Setting label makes an example.';

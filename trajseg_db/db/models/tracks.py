@@ -67,7 +67,13 @@ class Point(Base):
         PrimaryKeyConstraint("trajectory_id", "dataset_id", "time"),
         Index(None, "geom", postgresql_using="gist"),
         # QGIS finds a row by id. Ids rise with storage order, so this index costs next to nothing.
-        Index(None, "id", postgresql_using="brin", postgresql_ops={"id": "int8_minmax_multi_ops"}),
+        Index(
+            None,
+            "id",
+            postgresql_using="brin",
+            postgresql_ops={"id": "int8_minmax_multi_ops"},
+            postgresql_with={"autosummarize": "on"},
+        ),
         {"postgresql_partition_by": "LIST (dataset_id)"},
     )
 

@@ -95,6 +95,7 @@ def upgrade() -> None:
         schema=SCHEMA,
         postgresql_using="brin",
         postgresql_ops={"id": "int8_minmax_multi_ops"},
+        postgresql_with={"autosummarize": "on"},
     )
     op.create_table(
         "segments",
