@@ -85,7 +85,9 @@ def row(name: str, source: Input, small: Input, n_fixes: int, options: argparse.
             else:
                 theirs = best(partial(elsewhere, cells.time_peer, peer, source, small))
             like = ours.get("cli" if is_command else "python")
-            peers.append(f"{label} {show(theirs)}" + (f" ({theirs.seconds / like.seconds:.2g}x)" if like else ""))
+            peers.append(
+                f"{label} {show(theirs)}" + (f" ({theirs.seconds / like.seconds:.2g}x)" if like else "")
+            )
     cells_ = (name, *(show(ours.get(interface)) for interface in ("cli", "python", "sql")), "; ".join(peers))
     return f"| {' | '.join(cells_)} |"
 
@@ -95,7 +97,9 @@ def main() -> None:
     parser.add_argument("--db", metavar="URL", help="a scratch database")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 1_000_000, 10_000_000])
     parser.add_argument("--shapes", nargs="+", choices=SIMULATED + REAL, default=SIMULATED + REAL)
-    parser.add_argument("--only", nargs="+", choices=OPERATIONS, default=list(OPERATIONS), metavar="OPERATION")
+    parser.add_argument(
+        "--only", nargs="+", choices=OPERATIONS, default=list(OPERATIONS), metavar="OPERATION"
+    )
     parser.add_argument("--interfaces", nargs="+", default=["cli", "python", "sql", "peers"])
     parser.add_argument("--repeats", type=int, default=1, help="and keep the fastest")
     options = parser.parse_args()
@@ -106,7 +110,9 @@ def main() -> None:
                 for size in options.sizes if shape in SIMULATED else [0]:
                     with loaded(source, shape, size) as n_fixes:
                         print(f"\n### {shape}, {n_fixes:,} fixes\n")
-                        print("| Operation | CLI | Python | SQL | Peers (peer / ours) |\n|---|---|---|---|---|")
+                        print(
+                            "| Operation | CLI | Python | SQL | Peers (peer / ours) |\n|---|---|---|---|---|"
+                        )
                         for name in options.only:
                             if n_fixes <= OPERATIONS[name].limit:
                                 print(row(name, source, small, n_fixes, options), flush=True)

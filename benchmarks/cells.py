@@ -18,7 +18,9 @@ def filled(template: str, source: Input, **more: str) -> str:
 def load(source: Input) -> None:
     with trajseg_db.connect(source.url) as db:
         db.load(source.csv, source.name)
-        db.sql("CREATE TEMP TABLE rows (trajectory text, time timestamptz, lon float8, lat float8, label text)")
+        db.sql(
+            "CREATE TEMP TABLE rows (trajectory text, time timestamptz, lon float8, lat float8, label text)"
+        )
         with db.connection.driver.cursor().copy("COPY rows FROM STDIN (FORMAT csv, HEADER)") as copy:
             copy.write(source.csv.read_bytes())
         db.sql(
@@ -56,7 +58,9 @@ def time_ours(name: str, interface: str, source: Input, small: Input) -> Measure
     with trajseg_db.connect(source.url) as db:
         for each in (small, source):
             elsewhere(prepare, name, each)
-            work = partial(_run_sql, db, operation.sql) if interface == "sql" else partial(operation.python, db)
+            work = (
+                partial(_run_sql, db, operation.sql) if interface == "sql" else partial(operation.python, db)
+            )
             measured = time_call(partial(work, each))
     return measured
 

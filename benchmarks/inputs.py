@@ -32,7 +32,9 @@ def write_csv(path: Path, shape: str, size: int) -> int:
 
     row = pl.int_range(pl.len())
     if shape in REAL:
-        table = pl.read_csv(data_file(f"labelled/{shape}.csv.gz"), try_parse_dates=True, infer_schema_length=None)
+        table = pl.read_csv(
+            data_file(f"labelled/{shape}.csv.gz"), try_parse_dates=True, infer_schema_length=None
+        )
         table = table.with_columns(pl.when(pl.col("trajectory").rank("dense") % 10 == 1).then("label"))
     else:
         length = size if shape == "huge" else min(100_000, size // 10)
@@ -42,10 +44,14 @@ def write_csv(path: Path, shape: str, size: int) -> int:
         if shape == "dense":
             # Each boat lies for 900 fixes, then sails for 100, between the same twenty moorings.
             random = np.random.default_rng(7)
-            moorings = random.uniform((-3, 46), (-2.8, 46.2), (20, 2))[random.integers(20, size=size // 1000 + 1)]
+            moorings = random.uniform((-3, 46), (-2.8, 46.2), (20, 2))[
+                random.integers(20, size=size // 1000 + 1)
+            ]
             leg, step = np.divmod(np.arange(size), 1000)
             share = np.maximum(step - 900, 0)[:, None] / 100
-            lon, lat = (moorings[leg] * (1 - share) + moorings[leg + 1] * share + random.normal(0, 1e-4, (size, 2))).T
+            lon, lat = (
+                moorings[leg] * (1 - share) + moorings[leg + 1] * share + random.normal(0, 1e-4, (size, 2))
+            ).T
             label = pl.when(row % 1000 > 900).then(pl.lit("sailing")).otherwise(pl.lit("moored"))
             table = table.with_columns(lon=lon.round(6), lat=lat.round(6), label=label)
         table = table.with_columns(pl.when(row < min(size // 10, MOST_LABELLED)).then("label"))

@@ -29,7 +29,9 @@ def time_commands(*commands: Sequence[object], **environment: str) -> Measured:
     start, peak = time.perf_counter(), 0.0
     for command in commands:
         with tempfile.TemporaryFile("w+") as log:
-            process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment)
+            process = subprocess.Popen(
+                list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment
+            )
             _, status, usage = os.wait4(process.pid, 0)
             if status:
                 log.seek(0)
@@ -44,4 +46,6 @@ def time_call(work: Callable[[], object]) -> Measured:
         start = time.perf_counter()
         work()
         seconds = time.perf_counter() - start
-    return Measured(seconds, int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024)
+    return Measured(
+        seconds, int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    )

@@ -90,7 +90,10 @@ OPERATIONS = {
     ),
     "spd": _method(
         "spd",
-        peers={"trackintel": Peer("trackintel_segment"), "MovingPandas": Peer("movingpandas_segment", 20_000)},
+        peers={
+            "trackintel": Peer("trackintel_segment"),
+            "MovingPandas": Peer("movingpandas_segment", 20_000),
+        },
     ),
     "cb-smot": _method("cb-smot", True),
     "db-smot": _method("db-smot", True),

@@ -28,8 +28,12 @@ def read_arrays(source: Input, columns: str = "", where: str = "true") -> list[n
     wanted = ["track", "time", "ST_X(geom)", "ST_Y(geom)", *filter(None, [columns])]
     packed = ", ".join(f"array_send(array_agg({column}))" for column in wanted)
     with psycopg.connect(source.url) as connection:
-        connection.execute("SET max_parallel_workers_per_gather = 0; SET synchronize_seqscans = off")  # keeps the order
-        row = connection.execute(f"SELECT {packed} FROM {source.name}_rows WHERE {where}", binary=True).fetchone()
+        connection.execute(
+            "SET max_parallel_workers_per_gather = 0; SET synchronize_seqscans = off"
+        )  # keeps the order
+        row = connection.execute(
+            f"SELECT {packed} FROM {source.name}_rows WHERE {where}", binary=True
+        ).fetchone()
     return [unpack_array(column) for column in row]
 
 
@@ -58,7 +62,9 @@ def _write_runs(source: Input, state, track, time, lon, lat) -> None:
             "CREATE TABLE peer_segments (track int, state int, first timestamp, last timestamp, geom geometry,"
             " id serial PRIMARY KEY)"
         )
-        with connection.cursor().copy("COPY peer_segments (track, state, first, last, geom) FROM STDIN BINARY") as copy:
+        with connection.cursor().copy(
+            "COPY peer_segments (track, state, first, last, geom) FROM STDIN BINARY"
+        ) as copy:
             copy.set_types(["int4", "int4", "timestamp", "timestamp", "bytea"])
             for row in zip(*(column.tolist() for column in columns), strict=True):
                 copy.write_row(row)
@@ -98,7 +104,9 @@ def scikit_learn_train(source: Input) -> None:
 
 def scikit_learn_segment(source: Input) -> None:
     fixes = read_arrays(source)
-    _write_runs(source, _models["scikit-learn", source.name].predict(_windows(_speed_and_turn(*fixes)[0])), *fixes)
+    _write_runs(
+        source, _models["scikit-learn", source.name].predict(_windows(_speed_and_turn(*fixes)[0])), *fixes
+    )
 
 
 def ruptures_segment(source: Input) -> None:
@@ -109,7 +117,9 @@ def ruptures_segment(source: Input) -> None:
     features, lengths = _speed_and_turn(*fixes)
     sizes = []
     for part in np.split((features - features.mean(0)) / features.std(0), lengths.cumsum()[:-1]):
-        sizes += np.diff(KernelCPD().fit(part).predict(pen=20) if len(part) > 4 else [len(part)], prepend=0).tolist()
+        sizes += np.diff(
+            KernelCPD().fit(part).predict(pen=20) if len(part) > 4 else [len(part)], prepend=0
+        ).tolist()
     _write_runs(source, np.arange(len(sizes)).repeat(sizes), *fixes)
 
 
@@ -168,9 +178,13 @@ def movingpandas_segment(source: Input) -> None:
     import movingpandas
 
     tracks = movingpandas.TrajectoryCollection(_points(*read_arrays(source)), "user_id", t="tracked_at")
-    stops = movingpandas.TrajectoryStopDetector(tracks).get_stop_points(2 * RADIUS_M, timedelta(minutes=STAY_MINUTES))
+    stops = movingpandas.TrajectoryStopDetector(tracks).get_stop_points(
+        2 * RADIUS_M, timedelta(minutes=STAY_MINUTES)
+    )
     if len(stops):
-        stops.set_crs(4326, allow_override=True).to_postgis("peer_stays", _engine(source), if_exists="replace")
+        stops.set_crs(4326, allow_override=True).to_postgis(
+            "peer_stays", _engine(source), if_exists="replace"
+        )
 
 
 def geopandas_read(source: Input) -> None:

@@ -71,11 +71,16 @@ def measure_layers(db: Connection, qgis: Qgis) -> None:
             for centre in [*(list(row.values()) for row in centres), PORTS[0][:2]]
         )
         title = names[0] if names else "All that are shown"
-        print(f"{title:19} {opening} {statistics.median(at_sea):27.2f} {max(at_sea):6.2f} {port:6.2f}", flush=True)
+        print(
+            f"{title:19} {opening} {statistics.median(at_sea):27.2f} {max(at_sea):6.2f} {port:6.2f}",
+            flush=True,
+        )
 
 
 def measure_saving(db: Connection, qgis: Qgis) -> None:
-    first = db.value("SELECT min(id) FROM trajseg.points WHERE dataset = %(name)s AND trajectory = '1'", name=DATASET)
+    first = db.value(
+        "SELECT min(id) FROM trajseg.points WHERE dataset = %(name)s AND trajectory = '1'", name=DATASET
+    )
     saved = qgis.edit("Points", f"id >= {first} AND id < {first + SELECTED}", "label", "selected")
     assert not saved["complaints"]
     print(f"Saving a label on {saved['selected']:,} points: {saved['seconds']:.2f} s")
@@ -83,13 +88,19 @@ def measure_saving(db: Connection, qgis: Qgis) -> None:
 
 
 def main() -> None:
-    with stored_boats(__doc__, boats=200) as db, tempfile.TemporaryDirectory() as folder, running_qgis() as qgis:
+    with (
+        stored_boats(__doc__, boats=200) as db,
+        tempfile.TemporaryDirectory() as folder,
+        running_qgis() as qgis,
+    ):
         qgis.logged_warnings()  # waits for QGIS to start
         started = time.perf_counter()
         project = write_project(db, DATASET, folder, base_map=None)
         written = time.perf_counter()
         assert all(layer["is_valid"] for layer in qgis.open_project(project).values())
-        print(f"Project written in {written - started:.2f} s, opened in {time.perf_counter() - written:.2f} s")
+        print(
+            f"Project written in {written - started:.2f} s, opened in {time.perf_counter() - written:.2f} s"
+        )
         measure_layers(db, qgis)
         measure_saving(db, qgis)
 

@@ -177,3 +177,20 @@ class Dataset:
         from trajseg_db.outputs.report import write_report
 
         return write_report(self.connection, self.name, None if path is None else Path(path))
+
+    def qgis(self, path: str | PathLike[str] | None = None, *, overwrite: bool = False) -> Path:
+        """Write a QGIS project, by default as DATASET.qgz in the working folder."""
+        from trajseg_db.outputs.qgis import store_default_styles, write_project
+
+        written = write_project(
+            self.connection, self.name, None if path is None else Path(path), overwrite=overwrite
+        )
+        store_default_styles(self.connection, self.name)
+        return written
+
+    def export(self, path: str | PathLike[str], *layers: str, overwrite: bool = False) -> Path:
+        """Write layers such as "segments" or "points", in the format that the file's name ends in."""
+        from trajseg_db.outputs.export import export
+
+        export(self.connection, self.name, Path(path), layers, overwrite)
+        return Path(path)

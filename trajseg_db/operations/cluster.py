@@ -40,7 +40,7 @@ def computing_on(address: str | None) -> Iterator[Compute]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--dask needs Dask. Install it with: pip install 'trajseg-db[dask]'") from None
+        raise InputError("--dask needs Dask. Install it with: pip install 'dask[distributed]'") from None
     dask: Any = distributed
     try:
         client = dask.Client(address, timeout=PATIENCE_S, set_as_default=False)
