@@ -1,5 +1,7 @@
 """Each role can do its whole job, and no more."""
 
+import re
+
 import psycopg
 import pytest
 
@@ -26,7 +28,7 @@ DIRECT_WRITES = [
 
 def results(url):
     """A refused command may still leave the record of its failure."""
-    return {name: rows for name, rows in every_row(url).items() if "runs" not in name}
+    return {name: rows for name, rows in every_row(url).items() if not re.search("runs|status", name)}
 
 
 @pytest.mark.parametrize(
