@@ -29,7 +29,7 @@ def measure_fold(fold, labels):
     confidence = model.segment(fold.test.without_outliers().without_examples()).confidence
     return {
         "auc": scores.auc,
-        "estimate": summary["auc"],
+        "estimate": summary["estimated_auc"],
         "ratio": scores.segment_ratio,
         "raw": scores.predicted_s / scores.true_s,
         "corrected": scores.predicted_s @ np.array(correction) / scores.true_s,

@@ -208,7 +208,7 @@ def test_named_features_are_the_only_ones_read():
 
 def test_the_estimate_and_confidence_match_accuracy_on_new_tracks():
     model, fixes = noisy_model(), simulated(20_000, noise=2.5, seed=10)
-    assert model.summary()["auc"] == pytest.approx(accuracy(model, fixes), abs=0.05)
+    assert model.summary()["estimated_auc"] == pytest.approx(accuracy(model, fixes), abs=0.05)
     found = model.segment(fixes.without_examples())
     confidence, right = (
         np.repeat(found.confidence, found.end - found.start),
@@ -221,7 +221,7 @@ def test_the_estimate_and_confidence_match_accuracy_on_new_tracks():
 
 def test_labels_that_mean_nothing_are_estimated_near_chance():
     fixes = replace(simulated(3000, tracks=6), known=simulated(3000, seed=11).known)
-    assert fit(fixes).summary()["auc"] < 0.6
+    assert fit(fixes).summary()["estimated_auc"] < 0.6
 
 
 def test_semantic_landmarks_are_whole_examples_of_their_label():

@@ -25,6 +25,7 @@ from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmar
 SETTLING = 64  # fixes in which the decoder forgets how an excerpt began
 # A column is relied on if it gives this share of the evidence, and the examples hardly ever lack it.
 RELIED_ON_SHARE, HARDLY_EVER = 0.1, 0.05
+MAIN_SHARE = 0.05
 RULED_OUT = np.iinfo(np.int16).max
 
 
@@ -65,8 +66,10 @@ class Learned(Segmenter):
         )
         predicted = [decoder.labels(one.held_out_costs, held_out.without_examples()) for one in trained]
         names = [training.labels[one] for one in examples.taught]
+        shares = trained[0].source_shares
         report = _estimates(examples, predicted[0], names) | {
-            "feature_shares": {name: round(share, 3) for name, share in trained[0].source_shares.items()},
+            "feature_shares": {name: round(share, 3) for name, share in shares.items()},
+            "main_evidence": [f"{name} {share:.0%}" for name, share in shares.items() if share >= MAIN_SHARE],
             "switch_cost": round(decoder.switch / NAT, 2),
             "min_duration_s": decoder.shortest / MICROSECONDS,
         }
@@ -171,7 +174,7 @@ def _estimates(examples: Examples, predicted: Ints, names: Sequence[str]) -> Jso
         return {}
     known, shares = held_out.known, time_correction(examples.held_out, predicted, len(names))
     return {
-        "auc": round(auc(known, predicted), 3),
+        "estimated_auc": round(auc(known, predicted), 3),
         "validated_on": "other trajectories" if examples.by_track else "other parts of the same trajectories",
         "recall": {
             names[one]: round(float(np.mean(predicted[known == one] == one)), 3)
