@@ -167,3 +167,15 @@ def test_trips_between_places_and_between_ports(db, ferry):
     assert len(db.rows(trips.format(""))) == 4
     calls = table(db, trips.format(", min_stay => '5 min'"))
     assert calls == pytest.approx({("west", "east"): 3500, ("east", "west"): 3500})
+
+
+def test_a_trip_may_span_several_trajectories_of_its_subject(db):
+    add_line(db, "d", range(13), [0] * 11 + [500, 1000], "out")
+    add_line(db, "d", range(20, 23), [2000, 2500, 3000], "between")
+    add_line(db, "d", range(30, 53), [4000, *[5000] * 11, 2500, *[0] * 10], "there and back")
+    db.rows("UPDATE trajseg_data.trajectories SET subject = 'Ann'")
+    segment(db, "d", options=STAYS)
+    find_places(db, "d", eps_m=100, min_points=1)
+    trips = db.rows("SELECT * FROM trajseg.trips('d')")
+    assert [trip["duration"].seconds / 60 for trip in trips] == [21, 2]
+    assert [trip["length_m"] for trip in trips] == pytest.approx([3000, 5000])
