@@ -57,7 +57,8 @@ DECLARE
     asked text := options ->> (part || '_column');
     chosen record;
 BEGIN
-    SELECT c.* INTO chosen FROM (SELECT *, count(*) OVER (PARTITION BY r.kind) AS n FROM readable_columns(relation, reader) r) c
+    SELECT c.* INTO chosen
+    FROM (SELECT *, count(*) OVER (PARTITION BY r.kind) AS n FROM readable_columns(relation, reader) r) c
     WHERE coalesce(lower(c.name) = lower(asked),
         lower(c.name) = ANY (usual_names) OR (c.kind = kind AND kind <> 'number' AND c.n = 1))
     ORDER BY c.name = asked DESC, c.kind = kind DESC, array_position(usual_names, lower(c.name)) LIMIT 1;
@@ -109,7 +110,8 @@ BEGIN
     INTO number_names, numbers, texts
     FROM readable_columns(relation, reader) c,
         -- A float would spoil a long id.
-        LATERAL (SELECT c.kind = 'number' AND NOT (c.type IN ('int8', 'numeric') AND is_bookkeeping(c.name))) _ (is_number)
+        LATERAL (SELECT c.kind = 'number'
+            AND NOT (c.type IN ('int8', 'numeric') AND is_bookkeeping(c.name))) _ (is_number)
     WHERE c.kind <> 'geometry' AND array_position(ARRAY[trajectory, subject, label, instant, lon, lat], c.name) IS NULL;
 
     select_list := format(
@@ -119,7 +121,8 @@ BEGIN
         format(CASE (SELECT c.type FROM readable_columns(relation, reader) c WHERE c.name = instant)
             WHEN 'timestamptz' THEN '%I::pg_catalog.timestamptz' ELSE '%I::pg_catalog.timestamp AT TIME ZONE %L' END,
             instant, options ->> 'timezone'),
-        CASE WHEN geom IS NULL THEN format('trajseg_data.point_at(%I::pg_catalog.float8, %I::pg_catalog.float8)', lon, lat)
+        CASE WHEN geom IS NULL
+            THEN format('trajseg_data.point_at(%I::pg_catalog.float8, %I::pg_catalog.float8)', lon, lat)
             ELSE format('trajseg_data.as_geometry(%I)', geom) END,
         coalesce('ARRAY[' || numbers || ']', 'NULL'),
         coalesce('(SELECT pg_catalog.to_jsonb("the texts") FROM (SELECT ' || texts || ') AS "the texts")', 'NULL'));

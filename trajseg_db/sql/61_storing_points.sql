@@ -131,7 +131,8 @@ BEGIN
     CREATE TEMP TABLE ranked_points ON COMMIT DROP AS
     SELECT r.*, r.spot <-> r.winner > same_place_degrees * sqrt(2) AS is_rival
     FROM (
-        SELECT t.id AS trajectory_id, c.*, row_number() OVER instant = 1 AS wins, first_value(c.spot) OVER instant AS winner
+        SELECT t.id AS trajectory_id, c.*, row_number() OVER instant = 1 AS wins,
+            first_value(c.spot) OVER instant AS winner
         FROM pg_temp.checked_points c JOIN unnest(ids, names) AS t (id, name) ON t.name = c.trajectory
         WHERE c.fault IS NULL
         WINDOW instant AS (

@@ -61,7 +61,8 @@ END $$;
 
 
 CREATE OR REPLACE FUNCTION trajseg.delete_points(
-    dataset text, trajectory text DEFAULT NULL, since timestamptz DEFAULT '-infinity', before timestamptz DEFAULT 'infinity'
+    dataset text, trajectory text DEFAULT NULL, since timestamptz DEFAULT '-infinity',
+    before timestamptz DEFAULT 'infinity'
 ) RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_variable
 DECLARE

@@ -10,7 +10,8 @@ BEGIN ATOMIC
     SELECT s.id, s.trajectory_id, s.label, s.span_from, s.span_until, greatest(s.span_from, since),
         least(s.span_until, before), s.length_m, s.geom
     FROM segments s
-    WHERE s.segmentation_id = segments_during.segmentation_id AND greatest(s.span_from, since) < least(s.span_until, before);
+    WHERE s.segmentation_id = segments_during.segmentation_id
+        AND greatest(s.span_from, since) < least(s.span_until, before);
 END;
 
 
@@ -63,7 +64,8 @@ BEGIN
             current_id, first_day::timestamp AT TIME ZONE timezone, (last_day + 1)::timestamp AT TIME ZONE timezone) s
     ), split AS MATERIALIZED (
         SELECT s.*, part.*,
-            CASE WHEN part.day < s.ends_on THEN metres_during(dataset_id, s.trajectory_id, part.first, part.last) END AS metres
+            CASE WHEN part.day < s.ends_on
+                THEN metres_during(dataset_id, s.trajectory_id, part.first, part.last) END AS metres
         FROM dated s, generate_series(0, s.ends_on - s.starts_on) AS n, LATERAL (
             SELECT s.starts_on + n AS day,
                 CASE WHEN n = 0 THEN s.span_from ELSE (s.starts_on + n)::timestamp AT TIME ZONE timezone END AS first,
@@ -72,7 +74,8 @@ BEGIN
     ), totals AS (
         SELECT p.trajectory_id, p.day, p.label, sum(p.duration) AS duration, sum(p.metres) AS metres
         FROM (
-            SELECT s.trajectory_id, s.starts_on AS day, s.label, s.span_until - s.span_from AS duration, s.length_m AS metres
+            SELECT s.trajectory_id, s.starts_on AS day, s.label, s.span_until - s.span_from AS duration,
+                s.length_m AS metres
             FROM dated s WHERE s.starts_on >= s.ends_on
             UNION ALL
             -- The last day has what is left, so that the days add up to the segment.

@@ -95,7 +95,8 @@ CREATE OR REPLACE FUNCTION trajseg_data.read_zones(zones_sql text, OUT names tex
 LANGUAGE plpgsql STABLE STRICT AS $$
 BEGIN
     EXECUTE pg_catalog.format(
-        'SELECT pg_catalog.array_agg(name::text), pg_catalog.array_agg(trajseg_data.as_geometry(geom)) FROM %s AS zones_sql',
+        'SELECT pg_catalog.array_agg(name::text), pg_catalog.array_agg(trajseg_data.as_geometry(geom))
+         FROM %s AS zones_sql',
         trajseg_data.subquery(zones_sql))
     INTO names, geoms;
 END $$;
@@ -129,7 +130,8 @@ BEGIN
         UNION ALL
         SELECT zone, s.trajectory_id, s.label, unnest((
             SELECT range_agg(tstzrange(to_timestamp(f.first_s), to_timestamp(f.last_s)))
-            FROM (SELECT * FROM fix_spells(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last) OFFSET 0) f
+            FROM (SELECT * FROM fix_spells(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last)
+                  OFFSET 0) f
             WHERE ST_Intersects(outline, f.geom)))
         FROM met s WHERE NOT s.is_inside;
     END LOOP;

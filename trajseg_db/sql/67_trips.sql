@@ -24,7 +24,8 @@ END $$;
 -- What a trajectory did between two instants, per label.
 CREATE OR REPLACE FUNCTION trajseg_data.totals_during(
     dataset_id integer, segmentation_id integer, trajectory_id integer, since timestamptz, before timestamptz
-) RETURNS TABLE (label text, duration interval, length_m float8) LANGUAGE sql STABLE SET enable_seqscan = off SET enable_sort = off ROWS 3
+) RETURNS TABLE (label text, duration interval, length_m float8)
+LANGUAGE sql STABLE SET enable_seqscan = off SET enable_sort = off ROWS 3
 BEGIN ATOMIC
     SELECT s.label, least(s.span_until, before) - greatest(s.span_from, since),
         CASE WHEN s.span_from >= since AND s.span_until <= before THEN s.length_m
@@ -71,13 +72,16 @@ BEGIN ATOMIC
     ), shared AS MATERIALIZED (
         -- A trajectory shares time with the legs that arrive after its start and depart before its end.
         SELECT c.subject, c.trajectory_id, generate_series(min(c.arrived) + 1, max(c.departed)) AS number
-        FROM (SELECT e.subject, e.trajectory_id, sum(e.arrivals) OVER so_far AS arrived, sum(e.departures) OVER so_far AS departed
+        FROM (SELECT e.subject, e.trajectory_id, sum(e.arrivals) OVER so_far AS arrived,
+            sum(e.departures) OVER so_far AS departed
               FROM ends e WINDOW so_far AS (PARTITION BY e.subject ORDER BY e.at)) c
         WHERE c.trajectory_id IS NOT NULL GROUP BY c.subject, c.trajectory_id
     ), totals AS (
-        SELECT l.subject, l.number, coalesce(s.label, '') AS label, sum(s.duration) AS duration, sum(s.length_m) AS length_m
+        SELECT l.subject, l.number, coalesce(s.label, '') AS label, sum(s.duration) AS duration,
+            sum(s.length_m) AS length_m
         FROM (SELECT * FROM legs JOIN shared USING (subject, number) OFFSET 0) l, totals_during(
-            (SELECT dataset_id(dataset)), (SELECT segmentation_id(dataset, NULL)), l.trajectory_id, l.departed_at, l.arrived_at) s
+            (SELECT dataset_id(dataset)), (SELECT segmentation_id(dataset, NULL)), l.trajectory_id,
+            l.departed_at, l.arrived_at) s
         GROUP BY 1, 2, 3
     )
     SELECT l.subject, l.origin, l.destination, l.departed_at, l.arrived_at, l.arrived_at - l.departed_at, o.length_m,
@@ -98,7 +102,8 @@ CREATE OR REPLACE FUNCTION trajseg.trips(
     length_m float8, hours_by_label jsonb, origin_id bigint, destination_id bigint
 ) LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT t.* FROM read_zones(ports_sql) z, trips_between(dataset, ports_sql IS NOT NULL, z.names, z.geoms, radius_m, min_stay) t;
+    SELECT t.* FROM read_zones(ports_sql) z,
+        trips_between(dataset, ports_sql IS NOT NULL, z.names, z.geoms, radius_m, min_stay) t;
 END;
 COMMENT ON FUNCTION trajseg.trips IS
     'Each subject''s trips from one visit to the next, between the dataset''s places or the ports of a query that '

@@ -61,7 +61,8 @@ BEGIN
     HAVING bool_and(c.relkind IN ('r', 'p') AND NOT c.relrowsecurity) AND has_table_privilege(f.reader, source, 'SELECT');
     IF bookmark IS NOT NULL THEN
         condition := CASE WHEN f.bookmark ->> 'server' = server AND horizon - last_horizon BETWEEN 0 AND 1e9 THEN format(
-            'pg_catalog.age(xmin) <= (SELECT pg_catalog.age(%L::pg_catalog.xid)) OR tableoid <> ALL (%L::pg_catalog.oid[])',
+            'pg_catalog.age(xmin) <= (SELECT pg_catalog.age(%L::pg_catalog.xid))
+             OR tableoid <> ALL (%L::pg_catalog.oid[])',
             last_horizon % (1::bigint << 32), f.bookmark ->> 'tables') ELSE 'true' END;
     END IF;
 END $$;

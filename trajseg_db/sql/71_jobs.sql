@@ -32,7 +32,8 @@ SELECT j.id, d.name AS dataset, j.action, j.arguments, state.status, CASE state.
             WHEN has_worker() THEN 'It waits for a worker, which is connected.'
             ELSE 'Nothing is running it. Start `trajseg worker`, or run `trajseg refresh`.' END END AS note,
     CASE WHEN state.status = 'done' THEN 1 WHEN state.status = 'running' AND j.step_points > 0 THEN
-        round(least(1, greatest(0, (j.step_backlog - backlog(j.dataset_id)) / j.step_points))::numeric, 2) END AS progress,
+        round(least(1, greatest(0, (j.step_backlog - backlog(j.dataset_id)) / j.step_points))::numeric, 2)
+        END AS progress,
     j.error, j.attempts, j.requested_by, j.requested_at, j.started_at, j.finished_at
 FROM jobs j
 JOIN datasets d ON d.id = j.dataset_id
@@ -136,7 +137,8 @@ CREATE OR REPLACE PROCEDURE trajseg.train(
     ignore text[] DEFAULT NULL, settings jsonb DEFAULT NULL
 ) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL trajseg_data.request(dataset, 'train', trajseg_data.training_arguments(method, name, features, ignore, settings));
+    CALL trajseg_data.request(dataset, 'train',
+        trajseg_data.training_arguments(method, name, features, ignore, settings));
 END $$;
 COMMENT ON PROCEDURE trajseg.train IS 'A job that learns a model from the examples, without segmenting yet.';
 
@@ -146,7 +148,8 @@ CREATE OR REPLACE PROCEDURE trajseg.segment(
     ignore text[] DEFAULT NULL, settings jsonb DEFAULT NULL, model text DEFAULT NULL
 ) LANGUAGE plpgsql AS $$
 BEGIN
-    CALL trajseg_data.request(dataset, 'segment', trajseg_data.training_arguments(method, name, features, ignore, settings)
+    CALL trajseg_data.request(dataset, 'segment',
+        trajseg_data.training_arguments(method, name, features, ignore, settings)
         || pg_catalog.jsonb_build_object('model', model));
 END $$;
 COMMENT ON PROCEDURE trajseg.segment IS

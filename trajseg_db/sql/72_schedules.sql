@@ -11,7 +11,8 @@ RETURN has_pg_cron() AND has_schema_privilege(to_regnamespace('cron'), 'USAGE');
 CREATE OR REPLACE FUNCTION trajseg_data.is_cron_field(field text, low integer, high integer, names text[])
 RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN (
-    SELECT bool_and(part ~ '^\*(/[1-9]\d?)?$' OR coalesce(low <= ends[1] AND ends[1] <= ends[2] AND ends[2] <= high, false))
+    SELECT bool_and(part ~ '^\*(/[1-9]\d?)?$'
+        OR coalesce(low <= ends[1] AND ends[1] <= ends[2] AND ends[2] <= high, false))
     FROM string_to_table(field, ',') AS part,
         regexp_match(part, '^(\w+)(?:-(\w+)(?:/[1-9]\d?)?)?$') AS words,
         LATERAL (SELECT ARRAY(
@@ -33,7 +34,8 @@ BEGIN
         AND is_cron_field(fields[5], 0, 7, '{sun, mon, tue, wed, thu, fri, sat}')
     ) IS NOT TRUE THEN
         RAISE '"%" is not a cron schedule.', cron USING HINT =
-            'Give minute, hour, day, month and weekday: ''30 2 * * *'' is 02:30 UTC daily, ''*/10 * * * *'' every ten minutes.';
+            'Give minute, hour, day, month and weekday: ''30 2 * * *'' is 02:30 UTC daily, '
+            '''*/10 * * * *'' every ten minutes.';
     END IF;
     RETURN array_to_string(fields, ' ');
 END $$;
