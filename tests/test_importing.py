@@ -210,6 +210,20 @@ def test_labels_and_columns_added_later_are_taken_but_corrections_stay(db):
     ]
 
 
+@pytest.mark.parametrize("shown", [pl.col("time").dt.truncate("1m"), pl.col("time").dt.round("1s")])
+@pytest.mark.parametrize(("name", "saved_as"), [("a", "a"), ("007", "7")])
+def test_fixes_whose_times_a_spreadsheet_cut_short_are_repeats(db, shown, name, saved_as):
+    rows = track(range(7), [0, 0, 0, 10, 20, 30, 30], name)
+    rows = rows.with_columns(pl.col("time") + timedelta(seconds=17.6))
+    import_tracks(db, "d", [rows[:6]])
+    before = points(db)
+    edited = rows.with_columns(shown, trajectory=pl.lit(saved_as), label=pl.Series([*"AABBBCC"]))
+    result = import_tracks(db, "d", [edited])
+    assert (result.n_stored, result.n_repeats) == (1, 6)
+    assert points(db)[:6] == before
+    assert labels(db) == "AABBBCC"
+
+
 def test_a_subject_added_later_is_taken_and_another_subjects_trip_stays_apart(db):
     import_tracks(db, "d", [track([0], [0], "1")])
     for subject in ("A", "B", "B", "A"):

@@ -16,7 +16,7 @@ from trajseg_db.operations.label import put_examples
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
 from trajseg_db.operations.storing import Appender, Filler
 from trajseg_db.readers.attributes import ENOUGH_STEPS
-from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES
+from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES, time_unit
 from trajseg_db.readers.fixes import Reading
 from trajseg_db.readers.identity import identify
 from trajseg_db.readers.load import Load, TrackBatch, read_sources
@@ -139,10 +139,7 @@ def _store(
             conflicts.append(written.conflicts)
             result.n_stored += written.n_stored
             result.n_enriched += written.n_enriched
-            examples = batch.examples.with_columns(
-                track=written.ids[batch.examples["track"] - batch.first_track]
-            )
-            result.n_examples += put_examples(connection, id_, examples, "file")
+            result.n_examples += put_examples(connection, id_, written.examples, "file")
             progress.advance(batch.fixes.height)
     for fixes in conflicts:
         load.reject(fixes, "another position is stored for that time")
@@ -172,12 +169,14 @@ def _identified(connection: Connection, id_: int, load: Load) -> pl.DataFrame:
     def find_stored(probes: pl.DataFrame) -> dict[int, str]:
         rows = connection.rows(
             "SELECT * FROM trajseg_data.match_tracks(%(id)s::integer, %(tracks)s::integer[],"
-            " %(times)s::timestamptz[], %(lons)s::float8[], %(lats)s::float8[], %(same_place)s::float8)",
+            " %(times)s::timestamptz[], %(lons)s::float8[], %(lats)s::float8[], %(unit)s::interval,"
+            " %(same_place)s::float8)",
             id=id_,
             tracks=probes["track"].to_numpy(),
             times=timestamps(probes["time"].to_numpy()),
             lons=probes["lon"].to_numpy(),
             lats=probes["lat"].to_numpy(),
+            unit=time_unit(probes["time"]),
             same_place=SAME_PLACE_DEGREES,
         )
         return {row["track"]: row["name"] for row in rows}

@@ -16,16 +16,20 @@ from trajseg_db.db.connection import Connection
 from trajseg_db.db.fixes import RANGES, Ranges
 from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, timestamps, unpack_array
 from trajseg_db.operations.survey import POINTS_FOR_FINAL_LIMITS, survey
-from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES
+from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES, time_unit
 from trajseg_db.readers.load import TrackBatch
 from trajseg_db.readers.pipeline import one_ahead
 
 
 class Written(NamedTuple):
-    ids: Ints  # of the batch's trajectories
+    examples: pl.DataFrame  # the batch's, by the ids and times that are stored
     n_stored: int
     n_enriched: int
     conflicts: pl.DataFrame  # fixes whose instant is stored with another position
+
+
+def _examples(batch: TrackBatch, ids: Ints) -> pl.DataFrame:
+    return batch.examples.with_columns(track=ids[batch.examples["track"] - batch.first_track])
 
 
 @dataclass
@@ -141,7 +145,7 @@ class Filler(_Writer):
                 lines=lines.wkb,
                 bounds=lines.bounds,
             )
-        return Written(ids, len(time), 0, batch.fixes.clear())
+        return Written(_examples(batch, ids), len(time), 0, batch.fixes.clear())
 
     def _write_piece(self, batch: TrackBatch) -> Written:
         ids, time = self._put_trajectories(batch), batch.fixes["time"].to_numpy()
@@ -152,7 +156,7 @@ class Filler(_Writer):
             added=len(time),
             **Ranges(ids, time[:1], time[-1:]).parameters(),
         )
-        return Written(ids, len(time), 0, batch.fixes.clear())
+        return Written(_examples(batch, ids), len(time), 0, batch.fixes.clear())
 
     def _fill(self, batch: TrackBatch, ids: Ints, **more: bulk.Field) -> None:
         more["dataset_id"] = np.full(batch.fixes.height, self.dataset_id, ">i4")
@@ -174,6 +178,7 @@ class Appender(_Writer):
         ids = self._put_trajectories(batch)
         connection.rows("SELECT trajseg_data.begin_incoming_points()")
         self._copy("pg_temp.incoming_points", batch, ids, {}, freeze=False)
+        examples = self._restore_times(time_unit(batch.fixes["time"]), _examples(batch, ids))
         met_ids, times, is_conflict = select_arrays(
             connection,
             ("trajectory_id", "time", "is_conflict"),
@@ -187,7 +192,26 @@ class Appender(_Writer):
         fixes = batch.fixes.select(
             "time", "lon", "lat", "file", "row", id=ids[batch.fixes["track"].to_numpy() - batch.first_track]
         )
-        return Written(ids, n_stored, int((~is_conflict).sum()), fixes.join(disputed, on=("id", "time")))
+        return Written(examples, n_stored, int((~is_conflict).sum()), fixes.join(disputed, on=("id", "time")))
+
+    def _restore_times(self, unit: timedelta, examples: pl.DataFrame) -> pl.DataFrame:
+        """Give incoming fixes back the seconds that a spreadsheet took, and move the examples with them."""
+        columns = select_arrays(
+            self.connection,
+            ("trajectory_id", "shown", "exact"),
+            "trajseg_data.restore_incoming_times(%(id)s::integer, %(unit)s::interval, %(same_place)s::float8)",
+            id=self.dataset_id,
+            unit=unit,
+            same_place=SAME_PLACE_DEGREES,
+        )
+        moved = pl.DataFrame(dict(zip(("track", "shown", "exact"), columns, strict=True))).cast(pl.Int64)
+        for side in ("start", "end"):
+            examples = examples.join(
+                moved, left_on=("track", side), right_on=("track", "shown"), how="left", maintain_order="left"
+            ).select(pl.exclude(side, "exact"), pl.coalesce("exact", side).alias(side))
+        # Two rows of an object at rest may have been taken for one fix.
+        start = pl.max_horizontal("start", pl.col("end").cum_max().shift().over("track") + 1)
+        return examples.with_columns(start).filter(pl.col("start") <= pl.col("end"))
 
     def finish(self) -> int:
         """Returns the number of spikes in the times that changed."""

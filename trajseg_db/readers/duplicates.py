@@ -1,13 +1,21 @@
 """One fix for each trajectory and instant, chosen the same whatever the order of the rows."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
-from trajseg_db.core.arrays import run_bounds
+from trajseg_db.core.arrays import MICROSECONDS, run_bounds
 from trajseg_db.core.sphere import distance_m
 
 SAME_PLACE_DEGREES = 1e-6  # 11 cm: what a spreadsheet's rounding may move a fix
 _INSTANT = ("track", "time")
+
+
+def time_unit(times: pl.Series) -> timedelta:
+    """What the times may have been cut to. A spreadsheet saves a CSV file without seconds."""
+    units = (60 * MICROSECONDS, MICROSECONDS, 1000, 1)
+    return timedelta(microseconds=next(unit for unit in units if (times % unit == 0).all()))
 
 
 def without_duplicates(fixes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -19,6 +19,45 @@ BEGIN ATOMIC
 END;
 
 
+-- Whether a spreadsheet that shows whole units would show the one time as the other. It drops the seconds of a
+-- minute, and rounds the fractions of a second.
+CREATE OR REPLACE FUNCTION trajseg_data.is_shown_as(exact timestamptz, shown timestamptz, unit interval)
+RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE
+RETURN exact >= shown - least(unit, interval '1 second') / 2 AND exact < shown + unit;
+
+
+-- For pg_temp.incoming_points whose times are all whole units: one that is a stored point with its time cut
+-- short gets that time back. Returns those.
+CREATE OR REPLACE FUNCTION trajseg_data.restore_incoming_times(
+    dataset_id integer, unit interval, same_place_degrees float8
+) RETURNS TABLE (trajectory_id integer, shown timestamptz, exact timestamptz)
+LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
+#variable_conflict use_variable
+BEGIN
+    RETURN QUERY
+    WITH finer AS MATERIALIZED (
+        SELECT t.id, t.started_at, t.ended_at FROM trajectories t
+        WHERE t.id IN (SELECT DISTINCT i.trajectory_id FROM pg_temp.incoming_points i) AND EXISTS (
+            SELECT FROM (SELECT s.time FROM points s WHERE s.dataset_id = dataset_id AND s.trajectory_id = t.id
+                         ORDER BY s.time DESC LIMIT 20) latest
+            WHERE date_bin(unit, latest.time, 'epoch') <> latest.time)
+    ), matched AS MATERIALIZED (
+        SELECT i.trajectory_id, i.time AS shown_time, p.time AS exact_time
+        FROM pg_temp.incoming_points i
+        JOIN finer t ON t.id = i.trajectory_id AND i.time BETWEEN t.started_at - unit AND t.ended_at + unit
+        CROSS JOIN LATERAL (
+            SELECT s.time FROM points s
+            WHERE s.dataset_id = dataset_id AND s.trajectory_id = i.trajectory_id AND is_shown_as(s.time, i.time, unit)
+                AND greatest(abs(ST_X(s.geom) - ST_X(i.geom)), abs(ST_Y(s.geom) - ST_Y(i.geom))) <= same_place_degrees
+            ORDER BY greatest(s.time - i.time, i.time - s.time), s.time LIMIT 1) p
+        WHERE p.time <> i.time
+    )
+    UPDATE pg_temp.incoming_points i SET time = m.exact_time FROM matched m
+    WHERE i.trajectory_id = m.trajectory_id AND i.time = m.shown_time
+    RETURNING m.trajectory_id, m.shown_time, m.exact_time;
+END $$;
+
+
 -- Compares pg_temp.incoming_points with the stored points at the same instants. A stored point in the same
 -- place gains the values that it lacks. Returns the instants where the places differ, and those that gained.
 CREATE OR REPLACE FUNCTION trajseg_data.reconcile_incoming_points(dataset_id integer, same_place_degrees float8)
@@ -69,9 +108,10 @@ END $$;
 
 
 -- For tracks that are known only by some of their fixes: the stored trajectory that was in the same place at
--- most of those times at which it has a fix.
+-- most of those times at which it has a fix. The times are whole units.
 CREATE OR REPLACE FUNCTION trajseg_data.match_tracks(
-    dataset_id integer, tracks integer[], times timestamptz[], lons float8[], lats float8[], same_place_degrees float8
+    dataset_id integer, tracks integer[], times timestamptz[], lons float8[], lats float8[], unit interval,
+    same_place_degrees float8
 ) RETURNS TABLE (track integer, name text) LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH probes AS (
@@ -80,13 +120,14 @@ BEGIN ATOMIC
     ), candidates AS (
         SELECT DISTINCT n.track, p.trajectory_id FROM probes n CROSS JOIN LATERAL (
             SELECT s.trajectory_id FROM points s
-            WHERE s.dataset_id = match_tracks.dataset_id AND s.geom && n.box AND s.time = n.time OFFSET 0) p
+            WHERE s.dataset_id = match_tracks.dataset_id AND s.geom && n.box AND is_shown_as(s.time, n.time, unit)
+            OFFSET 0) p
     )
     SELECT DISTINCT ON (c.track) c.track, (SELECT t.name FROM trajectories t WHERE t.id = c.trajectory_id)
     FROM candidates c JOIN probes n ON n.track = c.track CROSS JOIN LATERAL (
-        SELECT ST_Intersects(s.geom, n.box) AS agrees FROM points s
-        WHERE s.dataset_id = match_tracks.dataset_id AND s.trajectory_id = c.trajectory_id AND s.time = n.time
-        LIMIT 1) p
+        SELECT bool_or(ST_Intersects(s.geom, n.box)) AS agrees FROM points s
+        WHERE s.dataset_id = match_tracks.dataset_id AND s.trajectory_id = c.trajectory_id
+            AND is_shown_as(s.time, n.time, unit)) p
     GROUP BY c.track, c.trajectory_id HAVING avg(p.agrees::integer) > 0.5
     ORDER BY c.track, sum(p.agrees::integer) DESC, c.trajectory_id;
 END;
