@@ -1,7 +1,9 @@
 """Labelling by editing the views."""
 
+import re
 import uuid
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -211,3 +213,12 @@ def test_rights_on_the_views_are_enough_to_label(db, stay_move_stay):
         db.rows("UPDATE trajseg.segments SET label = 'b' WHERE label = 'move'")
         db.rows("UPDATE trajseg.examples SET label = 'c' WHERE label = 'a'")
         assert [label for _, _, label in examples(db)] == ["c", "b"]
+
+
+def test_every_edit_in_the_manual_changes_rows(db):
+    boats = simulate(3, 1200)
+    add_simulated(db, "boats", boats, labelled=boats.track == 0)
+    refresh(db, "boats")
+    manual = (Path(__file__).parents[1] / "docs" / "qgis.md").read_text()
+    statements = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)[0].strip().rstrip(";").split(";")
+    assert [db.driver.execute(statement).rowcount > 0 for statement in statements] == [True] * 5

@@ -14,6 +14,7 @@ POINTS_IN_WINDOW = 30_000  # about what QGIS draws in a second
 SAMPLE_SIZE = 20_000
 STRAY_SHARE = 0.001
 WINDOW_M = 0.3  # of a map on a screen
+STEP_ON_SCREEN_M = 0.0002
 MOST_PLACES = 200  # more would hide the tracks on the first map
 MOST_FRAMES = 200
 _STEPS = {"s": (1, 10), "min": (1, 10), "h": (1, 6), "d": (1, 7, 30, 365)}
@@ -50,11 +51,11 @@ def _window(xy: Floats) -> Box:
     return west, south, east, north
 
 
-def _points_scale(xy: Floats, n_points: int) -> float:
-    """The scale at which a window round a typical fix holds POINTS_IN_WINDOW."""
+def _points_scale(xy: Floats, n_points: int, length_m: float) -> float:
+    """The scale at which a window round a typical fix holds POINTS_IN_WINDOW, and fixes begin to part."""
     reach = np.array([np.abs(xy - centre).max(axis=1) for centre in xy[:: len(xy) // 100 + 1]])
     half_width = np.median(np.quantile(reach, POINTS_IN_WINDOW / n_points, axis=1))
-    return max(float(2 * half_width / WINDOW_M), 5000)
+    return max(min(float(2 * half_width / WINDOW_M), length_m / n_points / STEP_ON_SCREEN_M), 5000)
 
 
 def frame(session: Session, dataset: str) -> Framing:
@@ -69,8 +70,11 @@ def frame(session: Session, dataset: str) -> Framing:
     xy = xy[np.isfinite(xy).all(axis=1)]
     window, scales = _window(xy), {}
     # With no segments yet, points are all there is to see.
-    if facts["current_segmentation"] and facts["n_points"] > POINTS_IN_WINDOW:
-        scales["labelled_points"] = _points_scale(xy, facts["n_points"])
+    length_m = session.value(
+        "SELECT sum(length_m) FROM trajseg.segments WHERE dataset = %(name)s", name=dataset
+    )
+    if length_m is not None and facts["n_points"] > POINTS_IN_WINDOW:
+        scales["labelled_points"] = _points_scale(xy, facts["n_points"], length_m)
     if (
         session.value("SELECT count(*) FROM trajseg.places WHERE dataset = %(name)s", name=dataset)
         > MOST_PLACES

@@ -31,15 +31,14 @@ class Layer:
 
 
 _PLACE = marker("circle", 2.6, INK, 0.45, size='min(6, 1.8 + 0.7 * log10(1 + "n_visits"))')
-# Examples are ringed, and outliers are crosses.
-_FIX = marker(
-    "circle",
-    1.3,
-    PAPER,
-    0.1,
-    outlineColor=f"""if("source" = 'example', '{INK}', '{PAPER}')""",
-    name="""if("is_outlier", 'cross_fill', 'circle')""",
-    size="""if("is_outlier", 2.4, 1.3)""",
+# With no outline, which would change the colour of points that overlap.
+_FIX = Symbol(
+    "marker",
+    {"name": "circle", "size": 1.4, "outline_style": "no"},
+    computed={
+        "name": """if("is_outlier", 'star', if("source" = 'example', 'square', 'circle'))""",
+        "size": """if("is_outlier", 2.8, 1.4)""",
+    },
 )
 
 # From the top of the map down.
