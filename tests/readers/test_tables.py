@@ -188,3 +188,10 @@ def test_neither_row_order_nor_chunk_size_changes_the_result(tmp_path_factory, r
         whole.load.rejected,
     )
     assert len(whole.fixes) == len({row[:2] for row in rows if row[2]}) + 1
+
+
+@pytest.mark.parametrize(("lat", "rejected"), [(52, [2, 5]), (0.01, [])])
+def test_zero_zero_is_no_position_unless_the_track_is_there(tmp_path, lat, rejected):
+    rows = [f"2020-03-20 10:0{i}," + (f"0.0{i},{lat}" if i % 3 else "0.000,0.000") for i in range(6)]
+    result = read(saved(tmp_path, "\n".join(["time,lon,lat", *rows])))
+    assert result.rejected == [("tracks.csv", row, "no position") for row in rejected]

@@ -15,6 +15,9 @@ from trajseg_db.readers.values import as_degrees, as_numbers, as_text, has_decim
 _WKT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?M?\s*\(\s*([^\s()]+)\s+([^\s()]+)"
 # A longitude over 180 that is further than this from the rest of its track is a slip, not 0 to 360.
 _NEAR_DEGREES = 30
+# Loggers write 0, 0 when they have no fix. It is a real position only for a track that comes this near.
+_NEAR_ZERO_DEGREES = 2
+_ENOUGH_POSITIONS = 4  # to be more than a spike
 
 Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
@@ -96,16 +99,18 @@ class PositionReader:
                 axis.zip_with(~flip.fill_null(False), -axis.abs()) for axis, flip in ((x, west), (y, south))
             )
         is_read = x.is_not_null() & y.is_not_null()
+        is_zero = ((x == 0) & (y == 0)).fill_null(False)
         if self._transform:
             x, y = map(pl.Series, self._transform(x.to_numpy(), y.to_numpy()))
         frame = pl.DataFrame({"lon": x, "lat": y, "is_read": is_read, "track": track})
         if (x > 180).any():
             frame = frame.with_columns(lon=_wrapped(is_ais=bool(self._layout.export.missing)))
+        is_placeholder = _placeholders(frame, is_zero) if is_zero.any() else is_zero
         is_in_range = pl.col("lon").is_between(-180, 180) & pl.col("lat").is_between(-90, 90)
-        if frame.select(is_in_range.all(ignore_nulls=False)).item():
+        if frame.select(is_in_range.all(ignore_nulls=False)).item() and not is_placeholder.any():
             return frame.select("lon", "lat", fault=pl.lit(None, pl.String))
         fault = (
-            pl.when(as_text(cells[0]).is_null() | as_text(cells[1]).is_null())
+            pl.when(as_text(cells[0]).is_null() | as_text(cells[1]).is_null() | is_placeholder)
             .then(pl.lit("no position"))
             .when(~pl.col("is_read"))
             .then(pl.lit("unreadable position"))
@@ -113,6 +118,17 @@ class PositionReader:
             .then(pl.lit("position out of range"))
         )
         return frame.select("lon", "lat", fault=fault)
+
+
+def _placeholders(frame: pl.DataFrame, is_zero: pl.Series) -> pl.Series:
+    """The rows at 0, 0 in tracks that are plainly elsewhere."""
+    others = pl.struct("lon", "lat").filter(~pl.col("is_zero") & pl.col("is_read"))
+    lon, lat = frame.filter(is_zero).select("lon", "lat").row(0)  # a projection's zero is another place
+    is_near = pl.max_horizontal((pl.col("lon") - lon).abs(), (pl.col("lat") - lat).abs()) < _NEAR_ZERO_DEGREES
+    is_elsewhere = (others.n_unique() >= _ENOUGH_POSITIONS) & ~(is_near & ~pl.col("is_zero")).any()
+    return (
+        frame.with_columns(is_zero=is_zero).select(pl.col("is_zero") & is_elsewhere.over("track")).to_series()
+    )
 
 
 def _wrapped(is_ais: bool) -> pl.Expr:
