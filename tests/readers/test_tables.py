@@ -39,6 +39,7 @@ AS_SAVED = {
     "label spellings": CLEAN.replace("On foot,2", "ON  FOOT,2"),
     "0 to 360": CLEAN.replace("-1.5", "358.5").replace("-1.25", "358.75"),
     "hemispheres": CLEAN.replace("-1.5", "1.5W").replace("50.25", "50°15'00\"N"),
+    "degrees west": CLEAN.replace("lon", "Longitude (°W)").replace(":00,", ":00,-").replace("--", ""),
     "date and clock apart": CLEAN.replace("time", "date,time").replace("20 10", "20,10"),
     "clock as digits": CLEAN.replace("time", "date,time").replace("-03-20 10:", "0320,10").replace(":", ""),
     "calendar columns": CLEAN.replace("time", "year,month,day,hour,minute")
@@ -195,3 +196,11 @@ def test_zero_zero_is_no_position_unless_the_track_is_there(tmp_path, lat, rejec
     rows = [f"2020-03-20 10:0{i}," + (f"0.0{i},{lat}" if i % 3 else "0.000,0.000") for i in range(6)]
     result = read(saved(tmp_path, "\n".join(["time,lon,lat", *rows])))
     assert result.rejected == [("tracks.csv", row, "no position") for row in rejected]
+
+
+@pytest.mark.parametrize("position", ["70.5,33.5", "-70.5,-33.5", "70.5W,33.5S"])
+def test_a_hemisphere_in_the_header_counts_once(tmp_path, position):
+    assert read(saved(tmp_path, f"time,lon_W,Lat (S)\n2020-03-20,{position}\n")).fixes[0][2:4] == (
+        -70.5,
+        -33.5,
+    )

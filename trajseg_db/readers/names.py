@@ -85,6 +85,16 @@ def is_object_name(name: str) -> bool:
     return key(name) in OBJECT_NAMES or key(name).removesuffix("name") in OBJECTS
 
 
+def counts_west_or_south(name: str) -> bool:
+    """Whether the name is like "Longitude (°W)" or lat_south, and not like "Longitude E/W"."""
+    found = set(words(name))
+    is_west = mentions(name, LON) and found & {"w", "west"} and not found & {"e", "east"}
+    is_south = mentions(name, LAT) and found & {"s", "south"} and not found & {"n", "north"}
+    return bool(is_west or is_south) and found.isdisjoint(
+        {"m", "min", "negative"}
+    )  # D M S, or a note on signs
+
+
 def is_angle(name: str) -> bool:
     return mentions(name, ANGLES) and not mentions(name, NOT_ANGLES)
 

@@ -50,6 +50,11 @@ class PositionReader:
         self._layout = layout
         self.crs, self._transform, is_projected = _to_wgs84(crs or "EPSG:4326")
         self.decimal_comma = layout.lon != layout.lat and has_decimal_comma(sample[layout.lat].head(1000))
+        # Under such a heading, people also write the minus sign or the letter.
+        self._signs = [
+            -1 if names.counts_west_or_south(cells.name) and self._is_unsigned(cells) else 1
+            for cells in self._cells(sample)
+        ]
         if not self._transform:
             self._refuse_unless_degrees(sample, is_stated=crs is not None)
         elif names.mentions(layout.lon, names.LON) and is_projected:
@@ -72,6 +77,11 @@ class PositionReader:
             return degrees
         return degrees.fill_null(as_numbers(cells.set(degrees.is_not_null(), None), self.decimal_comma))
 
+    def _is_unsigned(self, cells: pl.Series) -> bool:
+        return (self._numbers(cells) > 0).any() and not as_text(cells).str.contains(
+            "(?i)^[NSEW]|[NSEW]$"
+        ).any()
+
     def _refuse_unless_degrees(self, sample: pl.DataFrame, is_stated: bool) -> None:
         lon, lat = self._layout.lon, self._layout.lat
         x, y = map(self._numbers, self._cells(sample.gather_every(sample.height // 2000 + 1)))
@@ -92,7 +102,7 @@ class PositionReader:
     def read(self, chunk: pl.DataFrame, track: pl.Series) -> pl.DataFrame:
         """`lon`, `lat`, and `fault` where they cannot be used."""
         cells = self._cells(chunk)
-        x, y = map(self._numbers, cells)
+        x, y = (self._numbers(axis) * sign for axis, sign in zip(cells, self._signs, strict=True))
         if self._layout.hemispheres:
             west, south = (as_text(chunk[side]).is_in([*"WwSs"]) for side in self._layout.hemispheres)
             x, y = (
