@@ -45,6 +45,9 @@ AS_SAVED = {
     "calendar columns": CLEAN.replace("time", "year,month,day,hour,minute")
     .replace("-03-20 10:", ",3,20,10,")
     .replace(":00", ""),
+    "zone in the header": CLEAN.replace("time", "Time (EST)").replace(" 10:", " 05:"),
+    "place in the header": CLEAN.replace("time", "Time (Europe/Paris)").replace(" 10:", " 11:"),
+    "french clock": CLEAN.replace("time", "date,heure").replace(" 10:", ",10h").replace(":00", ""),
     "not available": CLEAN.replace("foot,\n", "foot,NA\n"),
     "missing code": CLEAN.replace("foot,\n", "foot,-9999\n"),
 }
@@ -100,6 +103,8 @@ def test_each_bad_row_is_rejected_with_its_row_and_reason(tmp_path):
         ("id,time,lon,lat\na,noon,1,1\n", "unreadable time.*--time-format.*noon"),
         ("id,start_time,end_time,lon,lat\na,2020-03-20 10:00,2020-03-20 11:00,1,1\n", "'end_time'.*--time"),
         (CLEAN.replace("007", "3.67E+08"), "rounded its ids"),
+        (CLEAN.replace("time", "time_CST"), "CST.*--timezone"),
+        (CLEAN.replace("label", "timezone"), "several time zones"),
         (CLEAN[:-12], "truncated"),
         (CLEAN.replace("On foot,2", '"On foot,2'), "row 3 opens a quote"),
         (CLEAN + "\0" * 100, "not a text file"),
@@ -204,3 +209,9 @@ def test_a_hemisphere_in_the_header_counts_once(tmp_path, position):
         -70.5,
         -33.5,
     )
+
+
+@pytest.mark.parametrize("time", ["2020-03-20 11:00", "2020-03-20 10:00Z", "1584698400"])
+def test_a_column_of_zones_applies_to_times_without_one(tmp_path, time):
+    result = read(saved(tmp_path, f"time,Time zone,lon,lat\n{time},Europe/Paris,1,1\n"))
+    assert result.times == ["2020-03-20 10:00:00"]

@@ -36,6 +36,8 @@ def read(*texts, time_format=None, zone=None):
         "March 20th, 2021 at 2:05 p.m.",
         "Sat, 20 Mar 2021 16:05:00 GMT+2",
         "Sat Mar 20 14:05:00 2021",
+        "Sat Mar 20 2021 15:05:00 GMT+0100 (Central European Standard Time)",
+        "20/03/2021 14h05",
         "2021年3月20日 14:05",
         "20210320T140500Z",
         "20210320140500",

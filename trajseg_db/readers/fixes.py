@@ -13,7 +13,7 @@ from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.positions import PositionReader
 from trajseg_db.readers.table import FAULT, ROW, Table
-from trajseg_db.readers.times import TimeReader, joined, zone_in_name
+from trajseg_db.readers.times import TimeReader, joined
 from trajseg_db.readers.values import as_ids, as_text
 
 
@@ -70,7 +70,7 @@ class FixReader:
         )
         self._times = TimeReader(
             options.time_format or layout.export.time_format,
-            options.timezone or zone_in_name(layout.time[-1]),
+            self._header.zone(layout.time),
             lambda: map(self._time_cells, table.chunks()),
         )
         self.has_local_ids = not layout.id or (table.has_local_ids and layout.id == table.roles.get("id"))

@@ -16,7 +16,7 @@ from trajseg_db.readers.layout import Header, find_id
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.sources import Source, blaming, open_tables
 from trajseg_db.readers.table import FAULT, ROW, Table
-from trajseg_db.readers.times import TimeReader, joined, kind_of, zone_in_name
+from trajseg_db.readers.times import TimeReader, joined, kind_of
 from trajseg_db.readers.values import as_guarded_text, as_ids, as_text
 
 MOST_INTERVALS = 1_000_000
@@ -67,7 +67,7 @@ def _read(table: Table, options: ReadOptions) -> IntervalFile:
     start, end = _side(header, "start", names.START), _side(header, "end", names.END)
     label = _find_label(header, options)
     track = find_id(header, {*start, *end, label})
-    reader = TimeReader(options.time_format, options.timezone or zone_in_name(start[-1]))
+    reader = TimeReader(options.time_format, header.zone(start))
     starts, ends = (joined([rows[column] for column in side]) for side in (start, end))
     times = _times(starts, ends, reader, is_one_day=len(start) > 1 and start[0] == end[0])
     rows = times.with_columns(

@@ -9,7 +9,7 @@ import polars as pl
 from trajseg_db.errors import InputError
 from trajseg_db.readers import exports, names
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.times import kind_of
+from trajseg_db.readers.times import is_local, joined, kind_of, zone_in_name
 from trajseg_db.readers.values import as_degrees, as_text
 
 NONE = "none"
@@ -112,6 +112,21 @@ class Header:
         return InputError(
             f"no column is named like the {nouns}. Pass {flags}. The columns are: {listed(self.columns)}."
         )
+
+    def zone(self, time: Sequence[str]) -> str | None:
+        """The zone of those of these columns' times that have none of their own."""
+        if zone := self.options.timezone or next(filter(None, map(zone_in_name, time[::-1])), None):
+            return zone
+        for column in [] if self.export.name else self.like(names.ZONE):
+            zones = as_text(self.sample[column].unique()).drop_nulls().unique().sort().to_list()
+            if zones and is_local(joined([self.sample[part].head(100) for part in time])):
+                if len(zones) > 1:
+                    raise InputError(
+                        f"{column!r} gives several time zones ({listed(zones)}). Put the offset in the times, "
+                        "or pass --timezone if they are all in one."
+                    )
+                return str(zones[0])
+        return None
 
     def kind(self, column: str) -> str | None:
         return kind_of(self.sample[column].drop_nulls().head(1000))

@@ -27,6 +27,9 @@ _DIGIT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M
 # Only abbreviations that have one meaning: CST, IST and BST have several.
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 _ZONE_HOURS |= {"jst": 9, "edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+_ZONE_HOURS |= {"akst": -9, "akdt": -8, "hst": -10, "aest": 10, "aedt": 11, "awst": 8, "nzst": 12, "nzdt": 13}
+_ZONE_HOURS |= {"sast": 2, "mez": 1, "mesz": 2}
+_UNSURE_ZONES = ("CST", "CDT", "IST", "BST", "AST", "ADT")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?")
 _OFFSET = r"(?<sign>[+-])(?<hours>[01]?[0-9])(?::?(?<minutes>[0-5][0-9]))?"
 _CLOCK = (
@@ -34,6 +37,11 @@ _CLOCK = (
     rf"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<zone>{'|'.join(_ZONE_HOURS)})?(?:\s*{_OFFSET})?(?<after>|[\s,].*)$"
 )
 _WALL = pl.Datetime("us")
+
+
+@cache
+def _zone_names() -> set[str]:
+    return zoneinfo.available_timezones() - {"localtime", "Factory"}
 
 
 @cache
@@ -45,16 +53,27 @@ def time_zone(name: str) -> str | int:
         return int(f"{offset['sign']}{minutes}") * 60 * MICROSECONDS
     if text in ("utc", "gmt", "z"):
         return 0
-    for known in zoneinfo.available_timezones() - {"localtime", "Factory"}:
+    for known in _zone_names():
         if known.lower() == text:
             return known
     raise InputError(f"{name!r} is not a time zone. Give --timezone a name like Europe/Paris, or +02:00.")
 
 
 def zone_in_name(column: str) -> str | None:
-    """The zone of a column named like "Time (UTC+2)" or DatetimeUTC."""
-    offset = re.search(r"(?i)(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?", column)
-    return offset[0] if offset else "UTC" if names.mentions(column, names.UTC) else None
+    """The zone of a column named like "Time (UTC+2)", "Time (Europe/Paris)", time_EST or DatetimeUTC."""
+    if offset := re.search(r"(?i)(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?", column):
+        return offset[0]
+    if (place := re.search(r"[A-Z][a-z]+(?:/[A-Z][\w-]+)+", column)) and place[0] in _zone_names():
+        return place[0]
+    if names.mentions(column, names.UTC):
+        return "UTC"
+    # Only in capitals, since time_est is an estimate.
+    for letters in re.findall(r"(?<![A-Z])[A-Z]{3,4}(?![A-Za-z])", column):
+        if letters.lower() in _ZONE_HOURS:
+            return f"UTC{_ZONE_HOURS[letters.lower()]:+}"
+        if letters in _UNSURE_ZONES:
+            raise InputError(f"{column!r} is in {letters}. Say which zone that is, as in --timezone=-06:00.")
+    return None
 
 
 def joined(columns: Sequence[pl.Series]) -> pl.Series:
@@ -83,6 +102,8 @@ def _split(text: pl.Series) -> pl.DataFrame:
     """Each text's date part, its clock in microseconds, and its offset from UTC if it has one."""
     text = text.str.to_lowercase().str.replace(r"^(\d{8})[t _-]?(\d\d)(\d\d)(\d\d)", "$1 $2:$3:$4")
     text = text.str.replace(r" (\d\d?)\.(\d\d)\.(\d\d)$", " $1:$2:$3")
+    text = text.str.replace(r"(^| )(\d\d?) ?h ?(\d\d)$", "$1$2:$3")
+    text = text.str.replace(r"(gmt[+-]\d{4}) \(.*\)$", "$1")  # as JavaScript writes it
     parts = text.str.extract_groups(_CLOCK).struct.unnest().with_columns(text=text)
     h, m, s, hours, minutes = (pl.col(name).cast(pl.Int64) for name in ("h", "m", "s", "hours", "minutes"))
     half = pl.col("half")
@@ -113,6 +134,12 @@ def kind_of(sample: pl.Series) -> str | None:
     if 2 * kinds.count(None) <= len(kinds):
         return next((kind for kind in ("instant", "date", "clock") if kind in kinds), None)
     return "number" if 2 * as_numbers(text).count() > len(text) else None
+
+
+def is_local(sample: pl.Series) -> bool:
+    """Whether some of these times are clock readings with no zone."""
+    parts = _split(as_text(sample).drop_nulls())
+    return (parts["has_clock"] & parts["offset"].is_null()).any()
 
 
 class TimeReader:
