@@ -215,3 +215,16 @@ def test_a_hemisphere_in_the_header_counts_once(tmp_path, position):
 def test_a_column_of_zones_applies_to_times_without_one(tmp_path, time):
     result = read(saved(tmp_path, f"time,Time zone,lon,lat\n{time},Europe/Paris,1,1\n"))
     assert result.times == ["2020-03-20 10:00:00"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Program No.;Platform ID No.;Latitude;Longitude;Loc. quality;Loc. date;Msg Date",
+        "programNumber;platformId;latitude;longitude;locationClass;locationDate;bestMsgDate",
+    ],
+)
+def test_argos_exports_need_no_flags(tmp_path, header):
+    result = read(saved(tmp_path, header + "\n1;45678;-54;200;Z;2019/03/04 10:00:00;2019/03/04 10:07:00\n"))
+    assert result.fixes == [("45678", "2019-03-04 10:00:00", -160, -54, None)]
+    assert result.load.n_invalid == 1

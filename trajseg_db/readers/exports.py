@@ -28,6 +28,8 @@ _AIS_MISSING = {
     "draft": (0,),
     "draught": (0,),
 }
+_ARGOS_ROLES = {"id": "platformid platformidno platform ptt", "time": "locdate locationdate"}
+_ARGOS_INVALID = dict.fromkeys(("locquality", "locationclass"), ("z",))
 _MOVEBANK_INVALID = {"visible": ("false", "f", "0"), "manuallymarkedoutlier": ("true", "t", "1")}
 
 EXPORTS = (
@@ -43,12 +45,9 @@ EXPORTS = (
         invalid=_MOVEBANK_INVALID,
     ),
     Export("Argos", "deployid ptt date", {"id": "deployid ptt"}, invalid={"quality": ("z",)}),
-    Export(
-        "Argos",
-        "platformid locdate",
-        {"id": "platformid", "time": "locdate"},
-        invalid={"locquality": ("z",)},
-    ),
+    Export("Argos", "locdate msgdate", _ARGOS_ROLES, invalid=_ARGOS_INVALID),
+    Export("Argos", "platformid locdate", _ARGOS_ROLES, invalid=_ARGOS_INVALID),
+    Export("Argos", "platformid locationdate", _ARGOS_ROLES, invalid=_ARGOS_INVALID),
     Export(
         "MarineCadastre", "mmsi basedatetime", {"id": "mmsi", "time": "basedatetime"}, missing=_AIS_MISSING
     ),
