@@ -105,6 +105,8 @@ def test_each_bad_row_is_rejected_with_its_row_and_reason(tmp_path):
         (CLEAN.replace("007", "3.67E+08"), "rounded its ids"),
         (CLEAN.replace("time", "time_CST"), "CST.*--timezone"),
         (CLEAN.replace("label", "timezone"), "several time zones"),
+        (CLEAN + CLEAN.replace("lon,lat", "lat,lon"), "row 6 is another header"),
+        ("id,date,lon,lat\n" + "".join(f"a,2020-03-20,1,{i}\n" for i in range(9)), "no time of day"),
         (CLEAN[:-12], "truncated"),
         (CLEAN.replace("On foot,2", '"On foot,2'), "row 3 opens a quote"),
         (CLEAN + "\0" * 100, "not a text file"),
@@ -228,3 +230,8 @@ def test_argos_exports_need_no_flags(tmp_path, header):
     result = read(saved(tmp_path, header + "\n1;45678;-54;200;Z;2019/03/04 10:00:00;2019/03/04 10:07:00\n"))
     assert result.fixes == [("45678", "2019-03-04 10:00:00", -160, -54, None)]
     assert result.load.n_invalid == 1
+
+
+def test_a_repeated_header_costs_only_its_row(tmp_path):
+    result = read(saved(tmp_path, CLEAN + CLEAN))
+    assert ([fix[:4] for fix in result.fixes], len(result.rejected)) == ([fix[:4] for fix in FIXES], 1)

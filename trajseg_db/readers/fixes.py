@@ -1,5 +1,6 @@
 """A table's rows as fixes, or as rejections with a reason."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,13 +8,14 @@ from itertools import chain
 
 import polars as pl
 
+from trajseg_db.errors import InputError
 from trajseg_db.readers import names
 from trajseg_db.readers.layout import Header, Layout, find_layout, refuse_if_mixed
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.positions import PositionReader
 from trajseg_db.readers.table import FAULT, ROW, Table
-from trajseg_db.readers.times import TimeReader, joined
+from trajseg_db.readers.times import TimeReader, are_dates, joined
 from trajseg_db.readers.values import as_ids, as_text
 
 
@@ -73,6 +75,7 @@ class FixReader:
             self._header.zone(layout.time),
             lambda: map(self._time_cells, table.chunks()),
         )
+        self._has_only_dates = len(layout.time) == 1 and are_dates(sample[layout.time[0]].head(1000))
         self.has_local_ids = not layout.id or (table.has_local_ids and layout.id == table.roles.get("id"))
 
     @property
@@ -123,9 +126,12 @@ class FixReader:
         rejected = _rejections(chunk, reason)
         if not rejected.is_empty():
             fixes, chunk = fixes.filter(reason.is_null()), chunk.filter(reason.is_null())
+            _refuse_if_header_changes(rejected, layout)
         if not layout.id and not self._header.is_declined("id"):
             read = fixes.select("time", "lon", "lat").rename(lambda name: f" {name}")
             refuse_if_mixed(self._header, layout, chunk.hstack(read))
+        if self._has_only_dates:
+            _refuse_if_clock_is_lost(fixes, layout.time[0])
         return Batch(fixes, chunk.drop(ROW, FAULT, *layout.columns, strict=False), rejected)
 
     def _marked_invalid(self, chunk: pl.DataFrame) -> pl.Series:
@@ -145,6 +151,25 @@ def _without_units_row(sample: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     )
     is_units = lon + lat and not re.search(r"\d", re.sub(r"(?i)wgs.?84", "", lon + lat))
     return sample.slice(1) if is_units and not re.match(r"\d", time) else sample
+
+
+def _refuse_if_header_changes(rejected: pl.DataFrame, layout: Layout) -> None:
+    """Files that were joined end to end repeat their header, and may have their columns in another order."""
+    spelled = {column: json.dumps(column, ensure_ascii=False) for column in layout.columns}
+    headers = rejected.filter(pl.col("content").str.contains(f":{spelled[layout.lat]}", literal=True))
+    for row, content in headers.unique("content", maintain_order=True).select("row", "content").iter_rows():
+        if any(f"{name}:{name}" not in content for name in spelled.values()):
+            raise InputError(f"row {row} is another header, with other columns. Save each part as a file.")
+
+
+def _refuse_if_clock_is_lost(fixes: pl.DataFrame, column: str) -> None:
+    """Many positions a day with only dates would leave one fix a day."""
+    days, positions = (fixes.n_unique(["trajectory", "time", *more]) for more in ([], ["lon", "lat"]))
+    if positions > 3 * days:
+        raise InputError(
+            f"{column!r} has dates with no time of day, and most days have several positions. Name the clock "
+            "too, with --time DATE,CLOCK. A shapefile's date field drops it: save the time as text."
+        )
 
 
 def _rejections(chunk: pl.DataFrame, reason: pl.Series) -> pl.DataFrame:

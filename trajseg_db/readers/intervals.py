@@ -16,7 +16,7 @@ from trajseg_db.readers.layout import Header, find_id
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.sources import Source, blaming, open_tables
 from trajseg_db.readers.table import FAULT, ROW, Table
-from trajseg_db.readers.times import TimeReader, joined, kind_of
+from trajseg_db.readers.times import TimeReader, are_dates, joined
 from trajseg_db.readers.values import as_guarded_text, as_ids, as_text
 
 MOST_INTERVALS = 1_000_000
@@ -129,7 +129,7 @@ def _times(starts: pl.Series, ends: pl.Series, reader: TimeReader, is_one_day: b
     read = reader.read(both)
     first, last = read[: len(starts)], read[len(starts) :]
     end = last["time"]
-    if kind_of(both) == "date" and not as_text(both).str.contains(":").any():
+    if are_dates(both):
         end += _DAY - 1  # "1 May to 3 May" includes the third
     if is_one_day:
         end += (end < first["time"]).cast(pl.Int64) * _DAY  # past midnight

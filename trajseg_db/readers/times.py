@@ -136,6 +136,11 @@ def kind_of(sample: pl.Series) -> str | None:
     return "number" if 2 * as_numbers(text).count() > len(text) else None
 
 
+def are_dates(cells: pl.Series) -> bool:
+    """Whether these are dates with no time of day, not even midnight."""
+    return kind_of(cells) == "date" and not as_text(cells).str.contains(":").any()
+
+
 def is_local(sample: pl.Series) -> bool:
     """Whether some of these times are clock readings with no zone."""
     parts = _split(as_text(sample).drop_nulls())
