@@ -22,11 +22,12 @@ from psycopg.conninfo import make_conninfo
 
 from benchmarks import cells
 from benchmarks.inputs import REAL, SIMULATED, Input, write_csv
-from benchmarks.measuring import Measured, elsewhere, time_commands
+from benchmarks.measuring import Measured, another_process, elsewhere, time_commands
 from benchmarks.operations import DROP, OPERATIONS
 from trajseg_db.db import embedded
 
 TRAJSEG = Path(sys.executable).with_name("trajseg")
+PREPARER = another_process()
 
 
 @contextmanager
@@ -52,7 +53,7 @@ def loaded(source: Input, shape: str, size: int) -> Iterator[int]:
 
 
 def time_command_line(operation: str, source: Input, *commands: str) -> Measured:
-    elsewhere(cells.prepare, operation, source)
+    PREPARER.submit(cells.prepare, operation, source).result()
     pg = f"PG:{make_conninfo(source.url)}"
     words = [[cells.filled(word, source, pg=pg) for word in shlex.split(command)] for command in commands]
     return time_commands(*words, TRAJSEG_DB=source.url)
@@ -104,7 +105,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1, help="and keep the fastest")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, database(options.db, Path(folder)) as url:
-        source, small = Input(url, "bench", Path(folder)), Input(url, "bench_small", Path(folder))
+        source, small = (
+            Input(url, "bench", Path(folder)),
+            Input(url, "bench_small", Path(folder), is_timed=False),
+        )
         with loaded(small, "fleet", 5000):
             for shape in options.shapes:
                 for size in options.sizes if shape in SIMULATED else [0]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import trajseg_db
 from benchmarks.inputs import Input
-from benchmarks.measuring import Measured, elsewhere, time_call
+from benchmarks.measuring import Measured, time_call
 from benchmarks.operations import OPERATIONS, Peer
 
 
@@ -27,7 +27,8 @@ def load(source: Input) -> None:
             f"""CREATE TABLE {source.name}_rows AS
             SELECT dense_rank() OVER (ORDER BY trajectory COLLATE "C")::int AS track, trajectory, time,
                 ST_Point(lon, lat, 4326) AS geom, label,
-                label IS NULL AND percent_rank() OVER (PARTITION BY trajectory COLLATE "C" ORDER BY time) > 0.99 AS is_recent
+                label IS NULL
+                    AND percent_rank() OVER (PARTITION BY trajectory COLLATE "C" ORDER BY time) > 0.99 AS is_recent
             FROM rows ORDER BY 1, time"""
         )
 
@@ -49,15 +50,16 @@ def prepare(name: str, source: Input) -> None:
         path.unlink()
     with trajseg_db.connect(source.url) as db:
         _run_sql(db, OPERATIONS[name].before, source)
-        db.sql("VACUUM")
-        db.sql("CHECKPOINT")
+        if source.is_timed:
+            db.sql("VACUUM")
+            db.sql("CHECKPOINT")
 
 
 def time_ours(name: str, interface: str, source: Input, small: Input) -> Measured:
     operation = OPERATIONS[name]
     with trajseg_db.connect(source.url) as db:
         for each in (small, source):
-            elsewhere(prepare, name, each)
+            prepare(name, each)
             work = (
                 partial(_run_sql, db, operation.sql) if interface == "sql" else partial(operation.python, db)
             )

@@ -13,6 +13,7 @@ class Input:
     url: str
     name: str  # of the dataset, and the start of the names of its tables
     folder: Path
+    is_timed: bool = True  # or else it only warms a process up
 
     @property
     def csv(self) -> Path:

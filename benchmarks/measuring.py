@@ -18,9 +18,13 @@ class Measured(NamedTuple):
     megabytes: float  # of the client, without the server
 
 
+def another_process() -> ProcessPoolExecutor:
+    """Keeps this one small, since a command's peak memory starts from its parent's."""
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
 def elsewhere(function: Callable[..., Any], *arguments: object) -> Any:
-    """Keeps this process small, since a command's peak memory starts from its parent's."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with another_process() as pool:
         return pool.submit(function, *arguments).result()
 
 
