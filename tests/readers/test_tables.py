@@ -235,3 +235,8 @@ def test_argos_exports_need_no_flags(tmp_path, header):
 def test_a_repeated_header_costs_only_its_row(tmp_path):
     result = read(saved(tmp_path, CLEAN + CLEAN))
     assert ([fix[:4] for fix in result.fixes], len(result.rejected)) == ([fix[:4] for fix in FIXES], 1)
+
+
+def test_the_apostrophe_that_guards_our_exports_is_taken_off(tmp_path):
+    result = read(saved(tmp_path, "trajectory,subject,time,lon,lat,label\n'-5,'@b,2020-03-20,1,1,'=1+1\n"))
+    assert (result.names, result.subjects, result.fixes[0][-1]) == (["-5"], ["@b"], "=1+1")

@@ -16,7 +16,7 @@ from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.positions import PositionReader
 from trajseg_db.readers.table import FAULT, ROW, Table
 from trajseg_db.readers.times import TimeReader, are_dates, joined
-from trajseg_db.readers.values import as_ids, as_text
+from trajseg_db.readers.values import as_guarded_text, as_ids, as_text
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class FixReader:
         # In formats with no header, a later chunk may lack a column of the first.
         chunk = chunk.with_columns(nothing.alias(c) for c in self._header.columns if c not in chunk.columns)
         subject, label = (
-            as_text(chunk[column]) if column else nothing for column in (layout.subject, layout.label)
+            as_guarded_text(chunk[column]) if column else nothing for column in (layout.subject, layout.label)
         )
         track = as_ids(chunk[layout.id]) if layout.id else nothing.fill_null(self._table.stem)
         if self.has_local_ids and layout.id:

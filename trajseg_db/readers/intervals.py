@@ -72,7 +72,7 @@ def _read(table: Table, options: ReadOptions) -> IntervalFile:
     times = _times(starts, ends, reader, is_one_day=len(start) > 1 and start[0] == end[0])
     rows = times.with_columns(
         label=as_guarded_text(rows[label]) if label else pl.lit(options.label),
-        track=as_ids(as_guarded_text(rows[track])) if track else pl.lit(None, pl.String),
+        track=as_ids(rows[track]) if track else pl.lit(None, pl.String),
         row=rows[ROW],
         fault=pl.coalesce(rows.get_column(FAULT, default=None), "fault"),
     ).with_columns(

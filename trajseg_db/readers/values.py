@@ -41,14 +41,16 @@ def as_text(cells: pl.Series, keeps_na: bool = False) -> pl.Series:
 
 
 def as_ids(cells: pl.Series) -> pl.Series:
-    """As text. One blank makes pandas write a whole column of ids as 123.0."""
-    text = as_text(cells)
+    """As guarded text. One blank makes pandas write a whole column of ids as 123.0."""
+    text = as_guarded_text(cells)
     return text.str.strip_suffix(".0") if text.head(1000).str.contains(r"^\d+\.0$").all() else text
 
 
 def as_guarded_text(cells: pl.Series) -> pl.Series:
     """As as_text, less the apostrophe that our own files put before what looks like a formula or a blank."""
     text = as_text(cells)
+    if not text.str.starts_with("'").any():
+        return text
     bare = text.str.strip_chars_start("'")
     is_guarded = bare.str.contains(r"^[=+\-@]") | bare.is_in(_BLANKS[1:])
     return text.str.strip_prefix("'").zip_with(is_guarded, text)
