@@ -240,3 +240,8 @@ def test_a_repeated_header_costs_only_its_row(tmp_path):
 def test_the_apostrophe_that_guards_our_exports_is_taken_off(tmp_path):
     result = read(saved(tmp_path, "trajectory,subject,time,lon,lat,label\n'-5,'@b,2020-03-20,1,1,'=1+1\n"))
     assert (result.names, result.subjects, result.fixes[0][-1]) == (["-5"], ["@b"], "=1+1")
+
+
+def test_degrees_and_minutes_in_columns_of_their_own(tmp_path):
+    result = read(saved(tmp_path, "time;lat_deg;lat_min;lon_deg;lon_min\n2020-03-20;52;7,5;-0;15\n"))
+    assert (result.fixes[0][2:4], result.cells) == ((-0.25, 52.125), [{}])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -28,17 +29,19 @@ class Layout:
     lat: str  # the same as `lon` for a column of WKT points
     hemispheres: tuple[str, ...]  # the E/W and N/S columns that some loggers write
     label: str | None
+    sixtieths: Mapping[str, tuple[str, ...]]  # by column of whole degrees, those of its minutes and seconds
 
     @property
     def roles(self) -> dict[str, str]:
         found = {"trajectory": self.id, "subject": self.subject, "time": " + ".join(self.time)}
-        found |= {"longitude": self.lon, "latitude": self.lat, "label": self.label}
+        lon, lat = (" + ".join([axis, *self.sixtieths[axis]]) for axis in (self.lon, self.lat))
+        found |= {"longitude": lon, "latitude": lat, "label": self.label}
         return {role: column for role, column in found.items() if column}
 
     @property
     def columns(self) -> list[str]:
         used = (self.id, self.subject, *self.time, self.lon, self.lat, *self.hemispheres, self.label)
-        return [column for column in dict.fromkeys(used) if column]
+        return [column for column in dict.fromkeys(chain(used, *self.sixtieths.values())) if column]
 
 
 def listed(columns: Sequence[str]) -> str:
@@ -147,9 +150,21 @@ def find_layout(header: Header) -> Layout:
     if not subject and track and names.key(track) in names.TRAJECTORY:
         subject = header.choose("subject", header.like({"subject"}))
     hemispheres = (*header.like({"ew"}), *header.like({"ns"}))
-    return Layout(
-        header.export, track or subject, subject, time, lon, lat, hemispheres * (len(hemispheres) == 2), label
+    hemispheres *= len(hemispheres) == 2
+    sixtieths = {lon: _sixtieths(header, lon, names.LON), lat: _sixtieths(header, lat, names.LAT)}
+    return Layout(header.export, track or subject, subject, time, lon, lat, hemispheres, label, sixtieths)
+
+
+def _sixtieths(header: Header, degrees: str, axis: frozenset[str]) -> tuple[str, ...]:
+    """Logbooks have columns like lat_deg and lat_min."""
+    related = header.where(lambda column: column != degrees and names.mentions(column, axis))
+    minutes, seconds = (
+        [column for column in related if names.mentions(column, unit)]
+        for unit in (names.MINUTES, names.SECONDS)
     )
+    if len(minutes) != 1 or not (as_degrees(header.sample[degrees]) % 1 == 0).all():
+        return ()
+    return (*minutes, *seconds[:1])
 
 
 def _has_wkt(header: Header, column: str) -> bool:
@@ -169,6 +184,9 @@ def _find_coordinates(header: Header) -> tuple[str | None, str | None]:
             and not names.mentions(column, names.NOT_ANGLES)
             and as_degrees(header.sample[column].drop_nulls().head(100)).count()
         ]
+        mentioning = [
+            c for c in mentioning if not names.mentions(c, names.MINUTES | names.SECONDS)
+        ] or mentioning
         tiers = [header.like(degrees), mentioning, header.like(axis), header.like(projected)]
         found.append(header.choose(role, *(tiers[2:] + tiers[:2] if header.options.crs else tiers)))
     if not any(found):

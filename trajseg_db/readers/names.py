@@ -21,6 +21,7 @@ EASTING, NORTHING = (
 TIME = _set("time timestamp datetime date t ts epoch unixtime isotime trackedat zeit datum fecha 时间")
 UTC, DATE, EPOCH = _set("utc gmt"), _set("date datum fecha"), _set("timestamp epoch unix unixtime")
 TIME_WORDS = TIME | UTC | EPOCH
+MINUTES, SECONDS = _set("min mins minute minutes"), _set("sec secs second seconds")
 ZONE = _set("timezone tz")
 GEOMETRY = _set("geometry geom wkt thegeom point position location")
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")

@@ -66,9 +66,15 @@ class PositionReader:
 
     def _cells(self, chunk: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         if self._layout.lon != self._layout.lat:
-            return chunk[self._layout.lon], chunk[self._layout.lat]
+            return self._axis(chunk, self._layout.lon), self._axis(chunk, self._layout.lat)
         text = as_text(chunk[self._layout.lon])
         return text.str.extract(_WKT, 1), text.str.extract(_WKT, 2)
+
+    def _axis(self, chunk: pl.DataFrame, column: str) -> pl.Series:
+        cells = chunk[column]
+        for part in self._layout.sixtieths[column]:
+            cells = as_text(cells) + " " + as_text(chunk[part])
+        return cells
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
         """A lone comma or point is the decimal mark. Only metres have thousands to group."""
