@@ -245,3 +245,11 @@ def test_the_apostrophe_that_guards_our_exports_is_taken_off(tmp_path):
 def test_degrees_and_minutes_in_columns_of_their_own(tmp_path):
     result = read(saved(tmp_path, "time;lat_deg;lat_min;lon_deg;lon_min\n2020-03-20;52;7,5;-0;15\n"))
     assert (result.fixes[0][2:4], result.cells) == ((-0.25, 52.125), [{}])
+
+
+@pytest.mark.parametrize("time_format", ["year-first", "%y%m%d %H%M%S"])
+def test_a_date_of_six_digits_needs_only_its_order(tmp_path, time_format):
+    path = saved(tmp_path, "DATE,TIME,lon,lat\n200321,90507,1,1\n")
+    with pytest.raises(InputError, match="year-first"):
+        read(path)
+    assert read(path, time_format=time_format).times == ["2020-03-21 09:05:07"]

@@ -93,7 +93,7 @@ class FixReader:
         return map_aside(self._batch, (chunk for chunk in chain([self._sample], self._rest) if chunk.height))
 
     def _time_cells(self, chunk: pl.DataFrame) -> pl.Series:
-        return joined([chunk[column] for column in self.layout.time])
+        return joined([chunk[column] for column in self.layout.time], self._header.options.time_format)
 
     def _batch(self, chunk: pl.DataFrame) -> Batch:
         layout = self.layout

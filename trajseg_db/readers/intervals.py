@@ -68,7 +68,7 @@ def _read(table: Table, options: ReadOptions) -> IntervalFile:
     label = _find_label(header, options)
     track = find_id(header, {*start, *end, label})
     reader = TimeReader(options.time_format, header.zone(start))
-    starts, ends = (joined([rows[column] for column in side]) for side in (start, end))
+    starts, ends = (joined([rows[column] for column in side], options.time_format) for side in (start, end))
     times = _times(starts, ends, reader, is_one_day=len(start) > 1 and start[0] == end[0])
     rows = times.with_columns(
         label=as_guarded_text(rows[label]) if label else pl.lit(options.label),

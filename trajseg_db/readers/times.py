@@ -76,17 +76,20 @@ def zone_in_name(column: str) -> str | None:
     return None
 
 
-def joined(columns: Sequence[pl.Series]) -> pl.Series:
+def joined(columns: Sequence[pl.Series], time_format: str | None = None) -> pl.Series:
     """One column from a time, from a date and a clock, or from year, month, day and so on."""
     if len(columns) == 1:
         return columns[0]
     parts = [as_text(column) for column in columns]
+    pattern = time_format if time_format and "%" in time_format else ""  # fits digits as they are written
     if len(parts) > 2 and parts[0].str.contains(r"^\d{2,4}$").any():
         parts[:3] = [parts[0] + "-" + parts[1] + "-" + parts[2]]
     # A spreadsheet's date cell has a midnight in it, and its clock cell a day in 1899.
     day = parts[0].str.replace(r"[T ]00:00:00(\.0+)?$", "")
     if len(parts) == 1:
         return day
+    if not pattern:
+        day = day.str.replace(r"^(\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
     clock = parts[1].str.replace(r"^1899-12-3\d[T ]", "")
     for part in parts[2:]:
         clock += ":" + part.str.replace(r"^(\d)(\.|$)", "0$1$2")
@@ -94,7 +97,9 @@ def joined(columns: Sequence[pl.Series]) -> pl.Series:
         clock += ":00"
     if clock.str.contains(r"^\d{1,6}$").all():
         has_seconds = (clock.str.len_bytes() > 4).any()
-        clock = clock.str.zfill(6 if has_seconds else 4).str.replace_all(r"(\d\d)", "$1:").str.head(-1)
+        clock = clock.str.zfill(6 if has_seconds else 4)
+        if not pattern or ":" in pattern:
+            clock = clock.str.replace_all(r"(\d\d)", "$1:").str.head(-1)
     return day + " " + clock
 
 
