@@ -255,3 +255,9 @@ def test_a_damaged_text_file_is_refused_or_accounted_for(tmp_path_factory, name,
         result = read(track if name == "u/labels.txt" else path)
         assert 0 < len(result.fixes) <= result.load.n_rows - len(result.rejected)
         assert all(abs(lon) <= 180 and abs(lat) <= 90 for _, _, lon, lat, _ in result.fixes)
+
+
+def test_geojson_text_loses_its_padding(tmp_path):
+    point = {"type": "Point", "coordinates": [1, 2]}
+    feature = {"properties": {"id": "a\0\0", "time": "2020-03-20"}, "geometry": point}
+    assert read(saved(tmp_path, json.dumps(feature), "a.geojson")).names == ["a"]

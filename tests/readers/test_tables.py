@@ -107,6 +107,7 @@ def test_each_bad_row_is_rejected_with_its_row_and_reason(tmp_path):
         (CLEAN.replace("label", "timezone"), "several time zones"),
         (CLEAN + CLEAN.replace("lon,lat", "lat,lon"), "row 6 is another header"),
         ("id,date,lon,lat\n" + "".join(f"a,2020-03-20,1,{i}\n" for i in range(9)), "no time of day"),
+        ("<!DOCTYPE html>\n<p>Please log in, then try again", "web page"),
         (CLEAN[:-12], "truncated"),
         (CLEAN.replace("On foot,2", '"On foot,2'), "row 3 opens a quote"),
         (CLEAN + "\0" * 100, "not a text file"),

@@ -45,6 +45,8 @@ def read_delimited(path: Path, file: str, options: ReadOptions) -> Table:
         lines = list(islice(iter(lambda: read_line(text), ""), HEADER_WITHIN_ROWS))
     if not "".join(lines).strip():
         raise InputError("it is empty.")
+    if "".join(lines).lstrip().lower().startswith(("<!doctype", "<html", "<?xml")):
+        raise InputError("it is a web page or XML, not a table. A download that failed often leaves one.")
     _, header_line, separator = max(
         (
             (header_score(_cells(line, separator), options), -number, separator)

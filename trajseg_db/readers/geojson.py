@@ -40,7 +40,9 @@ def read_geojson(path: Path, file: str, options: ReadOptions) -> Table:
 
 
 def _text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value).removesuffix(".0")
+    if isinstance(value, str):
+        return value.replace("\0", "")  # padding, which PostgreSQL cannot store
+    return None if value is None else json.dumps(value).removesuffix(".0")
 
 
 def _position(coordinates: list[Any]) -> Record:
