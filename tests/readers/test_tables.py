@@ -254,3 +254,8 @@ def test_a_date_of_six_digits_needs_only_its_order(tmp_path, time_format):
     with pytest.raises(InputError, match="year-first"):
         read(path)
     assert read(path, time_format=time_format).times == ["2020-03-21 09:05:07"]
+
+
+@pytest.mark.parametrize("header", ["s_lon,s_lat", "lon_s,lat_s", "Longitude E/W,Latitude N/S"])
+def test_other_letters_in_the_header_are_no_hemisphere(tmp_path, header):
+    assert read(saved(tmp_path, f"time,{header}\n2020-03-20,70,33\n")).fixes[0][2:4] == (70, 33)

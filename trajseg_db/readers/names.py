@@ -22,6 +22,7 @@ TIME = _set("time timestamp datetime date t ts epoch unixtime isotime trackedat 
 UTC, DATE, EPOCH = _set("utc gmt"), _set("date datum fecha"), _set("timestamp epoch unix unixtime")
 TIME_WORDS = TIME | UTC | EPOCH
 MINUTES, SECONDS = _set("min mins minute minutes"), _set("sec secs second seconds")
+_HEMISPHERES = _set("n s e w north south east west")
 ZONE = _set("timezone tz")
 GEOMETRY = _set("geometry geom wkt thegeom point position location")
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
@@ -87,14 +88,15 @@ def is_object_name(name: str) -> bool:
     return key(name) in OBJECT_NAMES or key(name).removesuffix("name") in OBJECTS
 
 
-def counts_west_or_south(name: str) -> bool:
-    """Whether the name is like "Longitude (°W)" or lat_south, and not like "Longitude E/W"."""
-    found = set(words(name))
-    is_west = mentions(name, LON) and found & {"w", "west"} and not found & {"e", "east"}
-    is_south = mentions(name, LAT) and found & {"s", "south"} and not found & {"n", "north"}
-    return bool(is_west or is_south) and found.isdisjoint(
-        {"m", "min", "negative"}
-    )  # D M S, or a note on signs
+def count_west_and_south(lon: str, lat: str) -> tuple[bool, bool]:
+    """For names like "Longitude (°W)" and lat_south, and not like "Longitude E/W"."""
+    east_west, north_south = (
+        "".join(word[0] for word in words(name)[1:] if word in _HEMISPHERES) for name in (lon, lat)
+    )
+    is_plain = east_west in ("e", "w") or re.search(r"(?i)south|[(°]s", lat)  # a lone lat_s may be smoothed
+    if "negative" in words(lon) + words(lat):
+        return False, False
+    return east_west == "w", north_south == "s" and bool(is_plain)
 
 
 def is_angle(name: str) -> bool:

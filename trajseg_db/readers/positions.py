@@ -52,8 +52,10 @@ class PositionReader:
         self.decimal_comma = layout.lon != layout.lat and has_decimal_comma(sample[layout.lat].head(1000))
         # Under such a heading, people also write the minus sign or the letter.
         self._signs = [
-            -1 if names.counts_west_or_south(cells.name) and self._is_unsigned(cells) else 1
-            for cells in self._cells(sample)
+            -1 if is_reversed and self._is_unsigned(cells) else 1
+            for cells, is_reversed in zip(
+                self._cells(sample), names.count_west_and_south(layout.lon, layout.lat), strict=True
+            )
         ]
         if not self._transform:
             self._refuse_unless_degrees(sample, is_stated=crs is not None)
