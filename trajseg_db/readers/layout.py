@@ -10,8 +10,9 @@ import polars as pl
 from trajseg_db.errors import InputError
 from trajseg_db.readers import exports, names
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.times import is_local, joined, kind_of, zone_in_name
+from trajseg_db.readers.times import is_local, joined, kind_of
 from trajseg_db.readers.values import as_degrees, as_text
+from trajseg_db.readers.zones import zone_in_name
 
 NONE = "none"
 _MOST_LISTED = 30

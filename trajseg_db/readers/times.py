@@ -1,10 +1,8 @@
 """A column of times, in any spelling, to microseconds since 1970 UTC."""
 
 import re
-import zoneinfo
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from functools import cache
 
 import polars as pl
 
@@ -12,6 +10,7 @@ from trajseg_db.core.arrays import MICROSECONDS
 from trajseg_db.errors import InputError
 from trajseg_db.readers import dates, names
 from trajseg_db.readers.values import as_numbers, as_text, per_distinct
+from trajseg_db.readers.zones import OFFSET, ZONE_HOURS, in_zone, time_zone
 
 EARLIEST, LATEST = datetime(1600, 1, 1), datetime(2200, 1, 1)
 _DAY = 86_400 * MICROSECONDS
@@ -24,56 +23,12 @@ _COUNTS = {
     "excel": (_DAY, -25_569 * _DAY),
 }
 _DIGIT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-# Only abbreviations that have one meaning: CST, IST and BST have several.
-_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
-_ZONE_HOURS |= {"jst": 9, "edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
-_ZONE_HOURS |= {"akst": -9, "akdt": -8, "hst": -10, "aest": 10, "aedt": 11, "awst": 8, "nzst": 12, "nzdt": 13}
-_ZONE_HOURS |= {"sast": 2, "mez": 1, "mesz": 2}
-_UNSURE_ZONES = ("CST", "CDT", "IST", "BST", "AST", "ADT")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?")
-_OFFSET = r"(?<sign>[+-])(?<hours>[01]?[0-9])(?::?(?<minutes>[0-5][0-9]))?"
 _CLOCK = (
     r"^(?<before>|.*?[^0-9:])(?<h>[0-9]{1,2}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9]|60)(?:[.,](?<f>[0-9]+))?)?"
-    rf"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<zone>{'|'.join(_ZONE_HOURS)})?(?:\s*{_OFFSET})?(?<after>|[\s,].*)$"
+    rf"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<zone>{'|'.join(ZONE_HOURS)})?(?:\s*{OFFSET})?(?<after>|[\s,].*)$"
 )
 _WALL = pl.Datetime("us")
-
-
-@cache
-def _zone_names() -> set[str]:
-    return zoneinfo.available_timezones() - {"localtime", "Factory"}
-
-
-@cache
-def time_zone(name: str) -> str | int:
-    """The zone's proper name, or the microseconds east of UTC for one like +02:00 or UTC-5."""
-    text = name.strip().lower()
-    if offset := re.fullmatch(r"(?:utc|gmt)?\s*" + _OFFSET.replace("?<", "?P<"), text):
-        minutes = int(offset["hours"]) * 60 + int(offset["minutes"] or 0)
-        return int(f"{offset['sign']}{minutes}") * 60 * MICROSECONDS
-    if text in ("utc", "gmt", "z"):
-        return 0
-    for known in _zone_names():
-        if known.lower() == text:
-            return known
-    raise InputError(f"{name!r} is not a time zone. Give --timezone a name like Europe/Paris, or +02:00.")
-
-
-def zone_in_name(column: str) -> str | None:
-    """The zone of a column named like "Time (UTC+2)", "Time (Europe/Paris)", time_EST or DatetimeUTC."""
-    if offset := re.search(r"(?i)(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?", column):
-        return offset[0]
-    if (place := re.search(r"[A-Z][a-z]+(?:/[A-Z][\w-]+)+", column)) and place[0] in _zone_names():
-        return place[0]
-    if names.mentions(column, names.UTC):
-        return "UTC"
-    # Only in capitals, since time_est is an estimate.
-    for letters in re.findall(r"(?<![A-Z])[A-Z]{3,4}(?![A-Za-z])", column):
-        if letters.lower() in _ZONE_HOURS:
-            return f"UTC{_ZONE_HOURS[letters.lower()]:+}"
-        if letters in _UNSURE_ZONES:
-            raise InputError(f"{column!r} is in {letters}. Say which zone that is, as in --timezone=-06:00.")
-    return None
 
 
 def joined(columns: Sequence[pl.Series], time_format: str | None = None) -> pl.Series:
@@ -116,7 +71,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
     fraction = pl.col("f").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
     clock = ((hour * 60 + m) * 60 + s.fill_null(0)) * MICROSECONDS + fraction
     east = (hours * 60 + minutes.fill_null(0)) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    named = pl.col("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
+    named = pl.col("zone").replace_strict(ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
     return parts.select(
         date=pl.coalesce(pl.col("before") + " " + pl.col("after"), "text").str.strip_chars(" ,"),
         clock=pl.when(h.is_null()).then(0).when(clock <= _DAY).then(clock),
@@ -195,7 +150,7 @@ class TimeReader:
         parts = parts.with_columns(pl.when(wall.is_between(EARLIEST, LATEST)).then(wall), read=wall)
         self._has_zoned |= parts.select((wall.is_not_null() & offset.is_not_null()).any()).item()
         self._has_local |= parts.select((wall.is_not_null() & offset.is_null()).any()).item()
-        local = wall.dt.epoch("us") - self._zone if isinstance(self._zone, int) else _in_zone(self._zone)
+        local = wall.dt.epoch("us") - self._zone if isinstance(self._zone, int) else in_zone(self._zone)
         parts = parts.with_columns(time=pl.coalesce(wall.dt.epoch("us") - offset, local))
         if not parts["time"].has_nulls():
             return parts.select("time", fault=pl.lit(None, pl.String))
@@ -296,19 +251,3 @@ def _from_count(text: pl.Series, unit: float, zero: int) -> pl.DataFrame:
     if unit < 1:  # nanoseconds need more digits than a float has
         whole = (text.cast(pl.Int64, strict=False) // 1000).fill_null(whole)
     return _wall_and_offset(whole.cast(_WALL), is_utc=zero == 0)
-
-
-def _in_zone(zone: str) -> pl.Expr:
-    """Local times to UTC. In the hour that comes twice, a track in time order shows which pass is which."""
-    wall = pl.col("wall")
-    first, second = (
-        wall.dt.replace_time_zone(zone, ambiguous=choice, non_existent="null").dt.epoch("us")
-        for choice in ("earliest", "latest")
-    )
-    is_twice = first != second
-    went_back = pl.when(is_twice).then(wall).forward_fill().diff().dt.total_microseconds().fill_null(0) < 0
-    night = ("track", wall.dt.date())
-    is_in_order = (pl.when(~is_twice).then(wall).forward_fill().diff().dt.total_microseconds() >= 0).all()
-    is_settled = is_in_order.over("track") & (went_back.sum() == 1).over(night)
-    settled = pl.when((went_back.cum_sum() > 0).over(night)).then(second).otherwise(first)
-    return pl.when(~is_twice).then(first).when(is_settled).then(settled)
