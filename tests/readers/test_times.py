@@ -61,6 +61,13 @@ def test_a_given_format_settles_the_rest(text, time_format):
     assert read(text, time_format=time_format) == [datetime(2021, 3, 20, 14, 5, tzinfo=UTC)]
 
 
+def test_dates_that_a_spreadsheet_half_converted_are_refused():
+    with pytest.raises(InputError, match="swapped day and month"):
+        read("2024-11-04 10:00:00", "2024-12-04 10:00:00", "13/04/2024 10:00")
+    assert all(read("2024-04-12 10:00:00", "2024-04-14 10:00:00", "13/04/2024 10:00"))
+    assert all(read("2024-04-12 10:00:00", "13/04/2024 10:00", time_format="day-first"))
+
+
 def test_a_zone_applies_only_to_times_without_one():
     assert len({*read("2021-07-01 14:00:00", "2021-07-01 12:00:00Z", zone="europe/paris")}) == 1
     assert read("2021-07-01 14:00", zone="UTC+2") == read("1625140800", zone="Asia/Tokyo")

@@ -77,3 +77,20 @@ class DateOrder:
 
     def read(self, text: str) -> date | None:
         return readings(text).get(self.orders[0])
+
+
+def refuse_if_half_swapped(texts: Iterable[str]) -> None:
+    """A spreadsheet that expects the other order swaps the days up to the 12th, and leaves the rest as text."""
+    converted, left = [], []
+    for text in texts:
+        if iso := re.match(r"\d{4}-(\d\d)-(\d\d)", text):
+            converted.append((int(iso[1]), int(iso[2]), iso[0]))
+        elif typed := re.match(r"(\d\d?)[/.-](\d\d?)[/.-]\d+", text):
+            left.append((max(int(typed[1]), int(typed[2])), typed[0]))
+    swapped = [text for month, day, text in converted if month != day]
+    if swapped and left and all(day <= 12 for _, day, _ in converted) and min(left)[0] > 12:
+        raise InputError(
+            f"a spreadsheet seems to have swapped day and month in dates like {swapped[0]!r}, and left those like "
+            f"{left[0][1]!r} as text. Import the original file, or pass --time-format day-first or month-first "
+            "if both are right."
+        )

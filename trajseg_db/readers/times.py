@@ -176,6 +176,8 @@ class TimeReader:
             return _from_count(text, *_COUNTS[self._format])
         if self._format:
             return _by_pattern(text, self._format)
+        if self._is_guessed:
+            dates.refuse_if_half_swapped(text.gather_every(len(text) // 200 + 1).drop_nulls())
         iso = next(filter(None, map(_ISO.fullmatch, sample.head(3))), None)
         if not iso:
             return per_distinct(text, self._parse_freely).struct.unnest()
