@@ -15,6 +15,8 @@ POINTS_FOR_FINAL_LIMITS = 30
 
 
 def survey(session: Session, dataset_id: int) -> None:
+    """Every operation on the points begins here, so this also brings the statistics up to date."""
+    session.rows("SELECT trajseg_data.update_statistics()")
     while session.value(
         "SELECT EXISTS (SELECT FROM trajseg_data.trajectories"
         " WHERE dataset_id = %(id)s::integer AND unsurveyed_from IS NOT NULL)",

@@ -64,6 +64,7 @@ BEGIN
         s.segmentation_id := source_id;
     END IF;
     PERFORM take_place_changes(s);
+    PERFORM update_statistics();
     PERFORM read_place_source(s);
     IF s.eps_m IS NULL AND EXISTS (SELECT FROM pg_temp.place_arrivals) THEN
         s := choose_place_parameters(s);
@@ -98,6 +99,7 @@ BEGIN
     END IF;
     PERFORM settle_places(s, is_rebuild);
     PERFORM redo_visits(s);
+    PERFORM update_statistics();
     DROP TABLE pg_temp.place_ranges, pg_temp.place_arrivals, pg_temp.place_departures, pg_temp.place_pending,
         pg_temp.place_verdicts, pg_temp.places_open, pg_temp.places_joined;
 END $$;
@@ -185,9 +187,9 @@ COMMENT ON PROCEDURE trajseg.find_places IS
 
 CREATE OR REPLACE FUNCTION trajseg_data.delete_places(dataset_id integer) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
-    SELECT lock_places(dataset_id);
-    DELETE FROM place_points WHERE scope = ANY (-dataset_id || ARRAY(
-        SELECT u.id FROM place_subjects u WHERE u.dataset_id = delete_places.dataset_id));
+    SELECT lock_places(dataset_id), update_statistics();
+    DELETE FROM place_points WHERE scope = -dataset_id;
+    DELETE FROM place_points p USING place_subjects u WHERE p.scope = u.id AND u.dataset_id = delete_places.dataset_id;
     DELETE FROM visits v USING places p WHERE p.id = v.place_id AND p.dataset_id = delete_places.dataset_id;
     DELETE FROM places p WHERE p.dataset_id = delete_places.dataset_id;
     DELETE FROM place_settings s WHERE s.dataset_id = delete_places.dataset_id;
