@@ -8,7 +8,7 @@ import numpy as np
 from trajseg_db.core.arrays import Floats, Ints
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.learning.decoding import NAT, Costs
-from trajseg_db.core.learning.trees import Trees, scores
+from trajseg_db.core.learning.trees import STEPS, Trees, scores
 from trajseg_db.core.learning.windows import Feature, Singles, describe
 from trajseg_db.core.segmenter import Json
 
@@ -61,5 +61,5 @@ class Classifier:
 
 
 def _rounded(leaves: Floats) -> Singles:
-    """Binary fractions, which are short in JSON and add up without rounding."""
-    return (np.rint(leaves * 4096) / 4096).astype(np.float32)
+    """Binary fractions, which are short in JSON, and all of a leaf that scoring uses."""
+    return (np.rint(leaves * STEPS) / STEPS).astype(np.float32)

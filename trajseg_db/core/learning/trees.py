@@ -20,12 +20,13 @@ BINS = 32
 POOL = 6000  # few examples are repeated up to this many
 VOTERS = 3  # labels that choose a tree's questions
 USUAL_FEATURES = 150  # with more, each question tries more
-TILE = 1024  # fixes scored together, so that their features stay in the cache
+TILE = 2048  # fixes scored together, so that their features stay in the cache
+STEPS = 4096  # leaves are added as whole numbers of these parts, which no order of adding can change
 
 
 class Recipe(NamedTuple):
     trees: int  # a multiple of four
-    depth: int
+    depth: int  # at most eight
     rate: float
     rows: int  # examples drawn for each tree
     tries: int  # features drawn for each question
@@ -188,9 +189,9 @@ def grow(
 
 
 @kernel
-def _add_scores(table: Singles, feature: Ints, threshold: Singles, leaves: Singles, out: Singles) -> None:
+def _add_scores(table: Singles, feature: Ints, threshold: Singles, leaves: Ints, out: Ints) -> None:
     """Four trees at a time, since loading and storing the scores costs as much as the look-ups."""
-    leaf = np.empty((4, TILE), np.uint32)
+    leaf = np.empty((4, TILE), np.uint8)
     a, b, c, d = leaf[0], leaf[1], leaf[2], leaf[3]
     for start in range(0, table.shape[1], TILE):
         end = min(start + TILE, table.shape[1])
@@ -201,9 +202,9 @@ def _add_scores(table: Singles, feature: Ints, threshold: Singles, leaves: Singl
                     answers[i] = 0
                 for depth in range(feature.shape[1]):
                     column, limit = table[feature[t + u, depth], start:end], threshold[t + u, depth]
-                    bit = np.uint32(1 << depth)
+                    bit = np.uint8(1 << depth)
                     for i in range(len(column)):
-                        answers[i] |= bit if column[i] > limit else np.uint32(0)
+                        answers[i] |= bit if column[i] > limit else np.uint8(0)
             for k in range(leaves.shape[1]):
                 first, second, third, fourth = (
                     leaves[t, k],
@@ -218,7 +219,15 @@ def _add_scores(table: Singles, feature: Ints, threshold: Singles, leaves: Singl
 
 def scores(forests: Sequence[Trees], table: Singles, n_labels: int) -> Singles:
     """Label, fix: the log of the label's probability, plus a constant for each fix."""
+    # Two labels share each 64-bit number, which halves the look-ups.
+    pairs = np.zeros((n_labels // 2, table.shape[1]), np.int64)
+    for feature, threshold, leaves in forests:
+        steps = np.rint(leaves * STEPS).astype(np.int64)
+        packed = steps[:, ::2].copy()
+        packed[:, : steps.shape[1] // 2] += steps[:, 1::2] << 32
+        _add_scores(table, feature, threshold, packed, pairs)
+    low = pairs.astype(np.int32)
     out = np.zeros((n_labels, table.shape[1]), np.float32)
-    for trees in forests:
-        _add_scores(table, *trees, out)
+    out[: 2 * len(pairs) : 2], out[1::2] = low, (pairs - low) >> 32
+    out /= STEPS
     return out
