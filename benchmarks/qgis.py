@@ -3,7 +3,7 @@
     python -m benchmarks.qgis URL [--boats 200] [--fixes 50000] [--keep]
 
 The boats are simulated, and share five ports. Windows are centred on random fixes at sea, and one on a port,
-where a fifteenth of all fixes lie within a few metres. It needs Debian's python3-qgis.
+where about a twentieth of all fixes lie within a few metres. It needs Debian's python3-qgis.
 """
 
 import argparse
