@@ -239,6 +239,34 @@ def test_dropping_leaves_nothing_of_places(db, drop):
     assert db.rows("SELECT FROM trajseg_data.segmentations WHERE is_internal") == []
 
 
+def test_upkeep_keeps_the_stored_options(db, cli):
+    add_stays(db, [0, 500])
+    add_stays(db, [0, 500], "b")
+    cli(
+        "places",
+        "d",
+        "--shared",
+        "--source",
+        "ALL",
+        "--method",
+        "DJCluster",
+        "--eps",
+        "80.5",
+        "--min-points",
+        3,
+    )
+    state = "SELECT s.*, p.id AS place FROM trajseg.place_parameters s, trajseg.places p ORDER BY p.id"
+    before = db.rows(state)
+    assert [row["is_shared"] for row in before] == [True, True]
+    port = "SELECT 'Port' AS name, ST_MakeEnvelope(-0.001, -1, 0.001, 1, 4326) AS geom"
+    assert "Named 1 place." in cli("places", "d", "--names", port).out
+    cli("places", "d", "--rebuild")
+    cli("places", "d", "--rechoose")
+    db.rows("CALL trajseg.find_places('d', rebuild => true)")
+    assert db.rows(state) == before
+    assert "per subject, from stays" in cli("places", "d", "--rebuild", "--source", "stays").out
+
+
 def test_bad_options_are_refused_and_change_nothing(db, cli):
     add_stays(db, [0, 500])
     cli("places", "d")
@@ -255,6 +283,7 @@ def test_bad_options_are_refused_and_change_nothing(db, cli):
         ("d --label x", "no segmentation"),
         ("d --source all --min-stay 5min", "only applies"),
         ("d --rechoose --min-stay soon", "soon"),
+        ("d --shared --names harbours,ports", "syntax error"),
     ]:
         assert message in cli("places", *arguments.split(), status=1).err
     assert db.rows("TABLE trajseg.place_parameters") == before

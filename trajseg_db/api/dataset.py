@@ -107,7 +107,7 @@ class Dataset:
 
     def find_places(
         self,
-        method: Literal["dbscan", "djcluster"] = "dbscan",
+        method: Literal["dbscan", "djcluster"] | None = None,
         *,
         source: Literal["stays", "slow", "all"] | None = None,
         label: str | None = None,
@@ -116,6 +116,9 @@ class Dataset:
         shared: bool = False,
         stay_radius_m: float | None = None,
         min_stay: timedelta | str | None = None,
+        names: str | None = None,
+        rechoose: bool = False,
+        rebuild: bool = False,
     ) -> Places:
         """Cluster stays (the default), slow fixes, all fixes, or the fixes with one label."""
         return places.find_places(
@@ -129,6 +132,9 @@ class Dataset:
             shared=shared,
             stay_radius_m=stay_radius_m,
             min_stay=min_stay,
+            names=names,
+            rechoose=rechoose,
+            rebuild=rebuild,
         )
 
     def refresh(self) -> Segmented | None:

@@ -47,7 +47,7 @@ def _print_places(dataset: str, found: "Places", busiest: "list[Row]") -> None:
             (
                 *(row[column] for column in ("id", "subject", "name", "n_visits")),
                 format_duration(timedelta(seconds=row["seconds"])),
-                *(f"{row[column]:.5f}" for column in ("lon", "lat")),
+                *(f"{row[column]:z.5f}" for column in ("lon", "lat")),
             )
             for row in busiest
         ]
@@ -58,7 +58,9 @@ def _print_places(dataset: str, found: "Places", busiest: "list[Row]") -> None:
 @app.command()
 def places(
     dataset: Dataset,
-    method: Annotated[str, typer.Option(metavar="dbscan|djcluster", help="How to cluster.")] = "dbscan",
+    method: Annotated[
+        str | None, typer.Option(metavar="dbscan|djcluster", help="How to cluster. Default: dbscan.")
+    ] = None,
     source: Annotated[
         str | None,
         typer.Option(
@@ -115,10 +117,11 @@ def places(
                 shared=shared,
                 stay_radius_m=stay_radius,
                 min_stay=min_stay,
+                names=names,
                 rechoose=rechoose,
                 rebuild=rebuild,
                 progress=progress,
             )
         if names is not None:
-            typer.echo(f"Named {counted(operation.name_places(session, dataset, names), 'place')}.")
+            typer.echo(f"Named {counted(found.n_named, 'place')}.")
         _print_places(dataset, found, operation.busiest_places(session, dataset, PLACES_SHOWN))

@@ -1,7 +1,7 @@
 """Find the places of a dataset and keep them up to date. Only finding stays needs Python; the rest is SQL."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 
 from trajseg_db.db.segmentations import find_segmentation, require_segmentation
@@ -12,6 +12,9 @@ from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
 from trajseg_db.operations.segment import update_stays
 from trajseg_db.operations.survey import survey
 from trajseg_db.operations.train import DEFAULTS, STAYS, Options, fit_model
+
+OPTIONS = """method => %(method)s::text, source => %(source)s::text, label => %(label)s::text,
+    eps_m => %(eps_m)s::float8, min_points => %(min_points)s::integer, shared => %(shared)s::boolean"""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Places:
     min_stay_s: float | None
     n_places: int
     n_visits: int
+    n_named: int = 0  # by this run's `names`
+
+
+def _stay_options(radius_m: float | None, min_stay: timedelta | str | None) -> Options:
+    settings = {"radius_m": radius_m, "min_duration": min_stay}
+    return Options(settings={key: value for key, value in settings.items() if value is not None})
 
 
 def _update_stays(
@@ -83,7 +92,7 @@ def find_places(
     session: Session,
     dataset: str,
     *,
-    method: str = "dbscan",
+    method: str | None = None,
     source: str | None = None,
     label: str | None = None,
     eps_m: float | None = None,
@@ -91,42 +100,50 @@ def find_places(
     shared: bool = False,
     stay_radius_m: float | None = None,
     min_stay: timedelta | str | None = None,
+    names: str | None = None,
     rechoose: bool = False,
     rebuild: bool = False,
     progress: Progress = SILENT,
 ) -> Places:
-    """With the same options as last time this only catches up, unless `rebuild` or `rechoose`."""
+    """With the same options as last time this only catches up, unless `rebuild` or `rechoose`.
+
+    Those two and `names`, a query for `name_places`, keep the stored options if no other is given.
+    """
     found_id = dataset_id(session, dataset)
-    options = {"method": method, "source": source, "label": label, "eps_m": eps_m, "min_points": min_points}
-    source = session.value(
-        """SELECT source FROM trajseg_data.check_place_options(
-            %(method)s::text, %(source)s::text, %(label)s::text, %(eps_m)s::float8, %(min_points)s::integer)""",
-        **options,
+    stay_options = _stay_options(stay_radius_m, min_stay)
+    options = session.row(
+        f"SELECT * FROM trajseg_data.resolve_place_options(%(id)s::integer, %(is_upkeep)s::boolean, {OPTIONS})",
+        id=found_id,
+        is_upkeep=rebuild or rechoose or names is not None,
+        method=method,
+        source=source,
+        label=label,
+        eps_m=eps_m,
+        min_points=min_points,
+        shared=shared,
     )
-    stay_settings = {"radius_m": stay_radius_m, "min_duration": min_stay}
-    stay_options = Options(settings={key: value for key, value in stay_settings.items() if value is not None})
+    source = options["source"]
     if source != "stays" and stay_options != DEFAULTS:
         raise InputError("A stay radius or a minimum stay only applies to places that are found from stays.")
 
-    parameters = options | {"source": source, "shared": shared, **stay_options.settings}
-    with recorded(session, found_id, "places", parameters) as outcome:
+    with recorded(session, found_id, "places", {**options, **stay_options.settings}) as outcome:
         survey(session, found_id)
         if source == "stays":
             _update_stays(session, found_id, stay_options, progress, rechoose)
         elif source == "label":
             catch_up(session, require_segmentation(session, found_id), progress)
         progress.begin("Finding places")
-        session.rows(
-            """CALL trajseg.find_places(%(dataset)s::text, %(method)s::text, %(source)s::text, %(eps_m)s::float8,
-                %(min_points)s::integer, %(shared)s::boolean, %(label)s::text, %(rechoose)s::boolean,
-                %(rebuild)s::boolean)""",
-            **options,
-            dataset=dataset,
-            shared=shared,
-            rechoose=rechoose,
-            rebuild=rebuild,
-        )
-        places = _summarise(session, found_id)
+        with session.transaction():  # so that a mistyped query of names leaves the old places
+            session.rows(
+                f"CALL trajseg.find_places(%(dataset)s::text, {OPTIONS},"
+                " rechoose => %(rechoose)s::boolean, rebuild => %(rebuild)s::boolean)",
+                **options,
+                dataset=dataset,
+                rechoose=rechoose,
+                rebuild=rebuild,
+            )
+            n_named = 0 if names is None else name_places(session, dataset, names)
+        places = replace(_summarise(session, found_id), n_named=n_named)
         outcome.update(asdict(places))
     return places
 

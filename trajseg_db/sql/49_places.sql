@@ -105,12 +105,22 @@ BEGIN
 END $$;
 
 
--- Returns the source that the options mean.
-CREATE OR REPLACE FUNCTION trajseg_data.check_place_options(
-    method text, INOUT source text, label text, eps_m float8, min_points integer
+-- Checks the options and spells them out. Where none is given, upkeep such as a rebuild means the stored ones.
+CREATE OR REPLACE FUNCTION trajseg_data.resolve_place_options(
+    dataset_id integer, is_upkeep boolean, INOUT method text, INOUT source text, INOUT label text,
+    INOUT eps_m float8, INOUT min_points integer, INOUT shared boolean
 ) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    stored place_settings := (SELECT s FROM place_settings s WHERE s.dataset_id = resolve_place_options.dataset_id);
 BEGIN
-    source := coalesce(source, CASE WHEN label IS NULL THEN 'stays' ELSE 'label' END);
+    shared := shared IS TRUE;
+    IF is_upkeep AND stored.method IS NOT NULL AND NOT shared
+        AND num_nonnulls(method, source, label, eps_m, min_points) = 0 THEN
+        SELECT stored.method, stored.source, stored.label, stored.options ->> 'eps_m', stored.options ->> 'min_points',
+            stored.is_shared INTO method, source, label, eps_m, min_points, shared;
+    END IF;
+    method := coalesce(lower(btrim(method)), 'dbscan');
+    source := coalesce(lower(btrim(source)), CASE WHEN label IS NULL THEN 'stays' ELSE 'label' END);
     IF (method IN ('dbscan', 'djcluster')) IS NOT TRUE THEN
         RAISE 'There is no clustering method "%".', method USING HINT = 'Choose dbscan or djcluster.';
     ELSIF (source IN ('stays', 'slow', 'all', 'label')) IS NOT TRUE THEN
@@ -125,7 +135,7 @@ END $$;
 
 
 CREATE OR REPLACE PROCEDURE trajseg.find_places(
-    dataset text, method text DEFAULT 'dbscan', source text DEFAULT NULL, eps_m float8 DEFAULT NULL,
+    dataset text, method text DEFAULT NULL, source text DEFAULT NULL, eps_m float8 DEFAULT NULL,
     min_points integer DEFAULT NULL, shared boolean DEFAULT false, label text DEFAULT NULL,
     rechoose boolean DEFAULT false, rebuild boolean DEFAULT false
 ) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -136,8 +146,8 @@ DECLARE
     source_id integer;
     known_labels text[];
 BEGIN
-    shared := shared IS TRUE;
-    source := check_place_options(method, source, label, eps_m, min_points);
+    SELECT * INTO method, source, label, eps_m, min_points, shared
+    FROM resolve_place_options(dataset_id, rechoose OR rebuild, method, source, label, eps_m, min_points, shared);
     PERFORM check_size(sum(t.n_points) / CASE source WHEN 'slow' THEN 2 ELSE 1 END) FROM trajectories t
     WHERE t.dataset_id = dataset_id AND source IN ('slow', 'all') GROUP BY CASE WHEN NOT shared THEN t.subject END;
     PERFORM lock_places(dataset_id);
@@ -182,7 +192,8 @@ BEGIN
 END $$;
 COMMENT ON PROCEDURE trajseg.find_places IS
     'Finds a dataset''s places and visits from its stays, slow fixes, all fixes or the fixes with one label. Called '
-    'again with the same options it only catches up, unless rebuild (start over) or rechoose (with new parameters).';
+    'again with the same options it only catches up, unless rebuild (start over) or rechoose (with new parameters). '
+    'Either of those alone keeps the stored options.';
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.delete_places(dataset_id integer) RETURNS void LANGUAGE sql
