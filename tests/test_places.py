@@ -258,8 +258,10 @@ def test_upkeep_keeps_the_stored_options(db, cli):
     state = "SELECT s.*, p.id AS place FROM trajseg.place_parameters s, trajseg.places p ORDER BY p.id"
     before = db.rows(state)
     assert [row["is_shared"] for row in before] == [True, True]
-    port = "SELECT 'Port' AS name, ST_MakeEnvelope(-0.001, -1, 0.001, 1, 4326) AS geom"
-    assert "Named 1 place." in cli("places", "d", "--names", port).out
+    db.rows(
+        "CREATE TABLE ports AS SELECT 'Port' AS name, ST_MakeEnvelope(-0.001, -1, 0.001, 1, 4326) AS geom"
+    )
+    assert "Named 1 place." in cli("places", "d", "--names", "public.ports").out
     cli("places", "d", "--rebuild")
     cli("places", "d", "--rechoose")
     db.rows("CALL trajseg.find_places('d', rebuild => true)")

@@ -104,13 +104,15 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN geom;
 CREATE OR REPLACE FUNCTION trajseg_data.as_geometry(geom geography) RETURNS geometry
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN geom::geometry;
 
--- A user's query in brackets, even if it ends in a semicolon or a comment.
+-- A user's query in brackets, even if it ends in a semicolon or a comment. A lone name means that table.
 CREATE OR REPLACE FUNCTION trajseg_data.subquery(query text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
 BEGIN
     query := rtrim(query, E'; \t\r\n');
     IF coalesce(query, '') = '' THEN
         RAISE 'The query is empty.';
+    ELSIF query ~ '^\s*(\w+|"[^"]+")(\.(\w+|"[^"]+"))?$' THEN
+        query := 'TABLE ' || query;
     END IF;
     RETURN '(' || query || E'\n)';
 END $$;
