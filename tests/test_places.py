@@ -1,3 +1,4 @@
+import io
 import re
 
 import numpy as np
@@ -237,6 +238,17 @@ def test_dropping_leaves_nothing_of_places(db, drop):
     for table in ("places", "visits", "place_points", "place_changes", "place_settings"):
         assert db.rows(f"TABLE trajseg_data.{table}") == []
     assert db.rows("SELECT FROM trajseg_data.segmentations WHERE is_internal") == []
+
+
+def test_drop_asks_before_it_deletes_names_and_added_examples(db, cli, monkeypatch):
+    add_stays(db, [0, 500])
+    find_places(db, "d")
+    db.rows("UPDATE trajseg.places SET name = 'Home'")
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\ny\n"))
+    assert "holds 2 named places." in cli("drop", "d", status=1).out
+    db.rows("SELECT trajseg.label('d', name, started_at, ended_at, 'x') FROM trajseg.trajectories")
+    assert "holds 1 added example and 2 named places." in cli("drop", "d").out
+    assert db.rows("TABLE trajseg.datasets") == []
 
 
 def test_upkeep_keeps_the_stored_options(db, cli):

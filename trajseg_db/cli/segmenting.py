@@ -101,14 +101,14 @@ def drop(
     db: Db = None,
 ) -> None:
     """Delete a dataset with its examples and results, or one segmentation."""
+    from trajseg_db.cli.display import counted
     from trajseg_db.operations import manage
 
     with opened(db) as session:
-        # Everything else can be made again from the files.
-        if segmentation is None and not yes and (count := manage.count_own_examples(session, dataset)):
-            typer.confirm(
-                f"{dataset} holds {count:,} examples that were added after import. Delete them too?",
-                abort=True,
-            )
+        if segmentation is None and not yes:
+            own = manage.count_own_work(session, dataset)
+            nouns = {"examples": "added example", "names": "named place"}
+            if held := [counted(count, nouns[kind]) for kind, count in own.items() if count]:
+                typer.confirm(f"{dataset} holds {' and '.join(held)}. Delete it all the same?", abort=True)
         manage.drop(session, dataset, segmentation)
     typer.echo(f"Dropped {dataset}{f' / {segmentation}' if segmentation else ''}.")

@@ -17,10 +17,14 @@ def use(
     return require_segmentation(session, dataset_id(session, dataset))
 
 
-def count_own_examples(session: Session, dataset: str) -> int:
-    """Those that did not come in the label column of a file."""
-    query = "SELECT count(*) FROM trajseg.examples WHERE dataset = %(dataset)s::text AND origin <> 'file'"
-    return int(session.value(query, dataset=dataset))
+def count_own_work(session: Session, dataset: str) -> Row:
+    """What no file can bring back: the `examples` that came in no label column, and the `names` of places."""
+    return session.row(
+        """SELECT
+            (SELECT count(*) FROM trajseg.examples WHERE dataset = %(dataset)s::text AND origin <> 'file') AS examples,
+            (SELECT count(name) FROM trajseg.places WHERE dataset = %(dataset)s::text) AS names""",
+        dataset=dataset,
+    )
 
 
 def drop(session: Session, dataset: str, segmentation: str | None = None) -> None:
