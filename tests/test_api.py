@@ -64,6 +64,27 @@ def test_array_results_follow_the_rows_whatever_their_order(table):
     )
 
 
+def test_array_labels_are_read_as_those_of_a_file(table):
+    def labels_of(labels):
+        found = segment_arrays(
+            table.time, table.lon, table.lat, track=table.trajectory, labels=labels, columns=table[[]]
+        )
+        return found.label_of_fix.tolist()
+
+    sloppy = table.label.where(table.index % 7 > 0, " " + table.label.str.upper())
+    assert labels_of(sloppy) == labels_of(table.label)
+    assert set(labels_of(table.label.map({"fishing": 1, "steaming": 0, "in port": 0}))) == {"0", "1"}
+
+
+def test_a_label_may_be_a_number_but_not_missing(database, table):
+    boats = database.load(table.drop(columns="label"), "boats")
+    where = table.trajectory[0], table.time[0], table.time[9]
+    boats.label(*where, 0)
+    with pytest.raises(InputError, match="blank"):
+        boats.label(*where, None)
+    assert boats.read("examples").label.tolist() == ["0"]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

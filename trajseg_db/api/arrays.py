@@ -1,5 +1,6 @@
 """The segmenters on plain arrays, with no database."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -17,6 +18,7 @@ from trajseg_db.core.segmenter import Segmenter, Training
 from trajseg_db.core.settings import duration_s, number
 from trajseg_db.core.tracks import make_fixes
 from trajseg_db.errors import InputError
+from trajseg_db.readers.labels import label_key, spellings
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,22 @@ def _numbered(values: Any) -> tuple[Ints, list[Any]]:
     return np.repeat(runs, np.diff(first, append=len(cells))), list(numbers)
 
 
+def _label_text(label: object) -> str:
+    """Blanks turn a column of integer codes into floats, and 1.0 is then still the label 1."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    return "" if label is None else str(label)
+
+
 def _known(labels: ArrayLike, fitted: Sequence[str]) -> tuple[Ints, tuple[str, ...]]:
     index, distinct = _numbered(np.array(labels, object) if isinstance(labels, list) else labels)
-    texts = ["" if label is None else str(label).strip() for label in distinct]
+    written = [_label_text(label) for label in distinct]
+    counts: Counter[str] = Counter()
+    for text, count in zip(written, np.bincount(index).tolist(), strict=True):
+        counts[text] += count
+    of_model = {label_key(name): name for name in fitted}
+    spelled = {text: of_model.get(label_key(text), tidy) for text, tidy in spellings(counts).items()}
+    texts = [spelled[text] for text in written]
     names = tuple(dict.fromkeys((*fitted, *sorted(filter(None, texts)))))
     return np.array([names.index(text) if text else NO_LABEL for text in texts])[index], names
 
@@ -98,7 +113,8 @@ def segment_arrays(
     """
     try:
         micros, east, north = _microseconds(time), np.asarray(lon, np.float64), np.asarray(lat, np.float64)
-        measured = {name: np.asarray(values, np.float64) for name, values in (columns or {}).items()}
+        given = () if columns is None else columns.items()
+        measured = {name: np.asarray(values, np.float64) for name, values in given}
     except (TypeError, ValueError) as error:
         raise InputError(f"Times must be datetimes or seconds, and the rest numbers: {error}") from None
     others = [values for values in (track, labels) if values is not None]

@@ -55,7 +55,8 @@ class Dataset:
         from trajseg_db.operations.label import label_range
 
         options = ReadOptions(timezone=timezone)
-        return label_range(self.connection, self.name, str(trajectory), start, end, label, options)
+        text = "" if label is None else str(label)
+        return label_range(self.connection, self.name, str(trajectory), start, end, text, options)
 
     def label_intervals(
         self, source: Any = None, *, otherwise: str | None = None, **options: str
