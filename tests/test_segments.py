@@ -171,6 +171,9 @@ def test_a_stored_model_serves_another_dataset(db, boats):
     assert np.mean(np.array(found) == (others.label == 1)) > 0.95
     assert not refresh(db, "others").was_trained
 
+    segment(db, "boats", "spd", "stays 2024/25")
+    assert segment(db, "others", model="boats/stays 2024/25").segmentation.method == "spd"
+
 
 @pytest.mark.parametrize(
     ("labels", "arguments", "message"),

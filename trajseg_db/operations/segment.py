@@ -79,11 +79,13 @@ def _model_for(
 
 def _borrowed_model(session: Session, borrower_id: int, name: str | None, model: str) -> Segmentation:
     """`model` is DATASET, for its current model, or DATASET/SEGMENTATION."""
-    is_dataset = session.value(
-        "SELECT true FROM trajseg_data.datasets WHERE name = %(name)s::text", name=model
+    longest = session.value(  # either name may hold a slash
+        "SELECT name FROM trajseg_data.datasets WHERE starts_with(%(model)s::text || '/', name || '/')"
+        " ORDER BY length(name) DESC LIMIT 1",
+        model=model,
     )
-    lender, _, lent_name = (model, "", "") if is_dataset or "/" not in model else model.rpartition("/")
-    lent = require_segmentation(session, dataset_id(session, lender), lent_name or None)
+    lender = longest or model.partition("/")[0]
+    lent = require_segmentation(session, dataset_id(session, lender), model[len(lender) + 1 :] or None)
     _, name = choose_method(session, borrower_id, lent.method, name)
     session.rows(
         "SELECT trajseg_data.borrow_model(%(id)s::integer, %(name)s::text, %(model_id)s::integer)",
