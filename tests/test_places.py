@@ -79,7 +79,7 @@ def test_a_place_on_the_antimeridian_or_a_pole_covers_its_points_and_little_else
 
 def test_a_rerun_keeps_ids_a_name_and_a_corrected_label(db, cli):
     add_stays(db, [0, 500, 10, 510])
-    cli("segment", "d")
+    assert "radius: 100 m" in cli("segment", "d").out
     cli("places", "d")
     db.rows("UPDATE trajseg.places SET name = ' [b]Home ' WHERE ST_X(geom) < 0.001")
     first_move = "SELECT min(id) FROM trajseg.segments WHERE label = 'move'"

@@ -24,6 +24,9 @@ def print_model(segmentation: Segmentation) -> None:
             value = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
         elif isinstance(value, list):
             value = ", ".join(map(str, value))
+        if key.endswith(("_m", "_deg")):
+            key, _, unit = key.rpartition("_")
+            value = f"{value} {unit}"
         typer.echo(f"  {key.replace('_', ' ')}: {value}")
 
 
