@@ -13,6 +13,7 @@ from trajseg_db.core.cutting import cut
 from trajseg_db.errors import DatabaseError, InputError
 from trajseg_db.operations import catch_up, jobs
 from trajseg_db.operations.refresh import refresh
+from trajseg_db.operations.runs import dataset_id, recorded
 from trajseg_db.operations.worker import work_once
 
 
@@ -160,3 +161,29 @@ def test_a_bad_schedule_is_refused_and_the_old_one_stays(db):
         with pytest.raises(InputError, match="not a cron schedule"):
             db.rows("SELECT trajseg.schedule('d', %(cron)s)", cron=cron)
     assert db.value("SELECT cron FROM trajseg.schedules") == "0 0 * * *"
+
+
+def test_runs_are_bounded_and_keep_the_last_result_of_each_action(db):
+    def runs(action, status):
+        query = (
+            "SELECT outcome FROM trajseg.runs WHERE action = %(action)s AND status = %(status)s ORDER BY id"
+        )
+        return [row["outcome"] for row in db.rows(query, action=action, status=status)]
+
+    following(db)
+    feed(db, "true")
+    for _ in range(4):
+        refresh(db, "d")
+    assert [outcome["trajectories"] for outcome in runs("segment", "done")] == [3, 0]
+
+    found_id = dataset_id(db, "d")
+    with recorded(db, found_id, "evaluate", {}) as outcome:
+        outcome["auc"] = 1
+    for n in range(105):
+        with recorded(db, found_id, "label", {}) as outcome:
+            outcome["n"] = n
+        with pytest.raises(InputError), recorded(db, found_id, "evaluate", {}):
+            raise InputError("No examples.")
+    assert runs("evaluate", "done") == [{"auc": 1}]
+    assert len(runs("evaluate", "failed")) == 100
+    assert runs("label", "done") == [{"n": n} for n in range(5, 105)]

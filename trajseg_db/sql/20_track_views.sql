@@ -48,4 +48,6 @@ SELECT r.id, d.name AS dataset, r.action,
          ELSE 'interrupted' END AS status,
     r.parameters, r.seed, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration, r.outcome, r.error
 FROM runs r JOIN datasets d ON d.id = r.dataset_id;
-COMMENT ON VIEW trajseg.runs IS 'What was done to each dataset, with its parameters, timing and outcome.';
+COMMENT ON VIEW trajseg.runs IS
+    'What was done to each dataset, with its parameters, timing and outcome. Each action keeps its last 100 successes '
+    'and failures.';
