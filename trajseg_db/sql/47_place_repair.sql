@@ -166,8 +166,11 @@ BEGIN
         WHERE v.place_id IS NULL GROUP BY v.cluster, v.scope, near.cell
     ), cells AS MATERIALIZED (
         SELECT near.*, (
-            SELECT p.place_id FROM place_points p
-            WHERE (p.scope, p.cell) = (near.scope, near.cell) AND p.is_core AND p.place_id IS NOT NULL LIMIT 1)
+            -- Fenced, or LIMIT tempts the planner to walk the whole index on place_id for each empty cell.
+            SELECT core.place_id FROM (
+                SELECT p.place_id FROM place_points p
+                WHERE (p.scope, p.cell) = (near.scope, near.cell) AND p.is_core OFFSET 0) core
+            WHERE core.place_id IS NOT NULL LIMIT 1)
         FROM near
     ), offers AS MATERIALIZED (
         SELECT *, bool_or(is_own) OVER (PARTITION BY cluster, place_id) AS is_sure
