@@ -159,7 +159,7 @@ def test_trying_a_method_never_replaces_the_current_segmentation(db, boats):
     assert refresh(db, "boats").segmentation.summary["radius_m"] == 500
 
 
-def test_a_stored_model_serves_another_dataset(db, boats):
+def test_a_stored_model_serves_another_dataset(db, boats, cli):
     train(db, "boats")
     others = simulate(2, 1500, seed=1)
     add_simulated(db, "others", others)
@@ -170,6 +170,7 @@ def test_a_stored_model_serves_another_dataset(db, boats):
     )
     assert np.mean(np.array(found) == (others.label == 1)) > 0.95
     assert not refresh(db, "others").was_trained
+    assert "trajseg use others learned --unpin" in cli("refresh", "others").out
 
     segment(db, "boats", "spd", "stays 2024/25")
     assert segment(db, "others", model="boats/stays 2024/25").segmentation.method == "spd"

@@ -57,4 +57,7 @@ def print_segmented(session: Session, dataset: str, result: Segmented) -> None:
     if not segmentation.is_current:
         command = shlex.join(("trajseg", "use", dataset, segmentation.name))
         typer.echo(f"It is in trajseg.all_segments. To show it in trajseg.segments and QGIS: {command}")
+    if segmentation.is_pinned:
+        command = shlex.join(("trajseg", "use", dataset, segmentation.name, "--unpin"))
+        typer.echo(f"Its model is pinned, so new examples do not retrain it. To change that: {command}")
     result.raise_failures()
