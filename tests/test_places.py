@@ -251,6 +251,13 @@ def test_drop_asks_before_it_deletes_names_and_added_examples(db, cli, monkeypat
     assert db.rows("TABLE trajseg.datasets") == []
 
 
+def test_a_label_that_the_current_segmentation_lacks_is_explained(db, cli):
+    add_stays(db, [0, 500])
+    segment(db, "d")
+    db.rows("SELECT trajseg.label('d', name, started_at, ended_at, 'x') FROM trajseg.trajectories")
+    assert "gives no fix that label" in cli("places", "d", "--label", "x").out
+
+
 def test_upkeep_keeps_the_stored_options(db, cli):
     add_stays(db, [0, 500])
     add_stays(db, [0, 500], "b")

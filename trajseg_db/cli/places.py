@@ -41,7 +41,12 @@ def _print_places(dataset: str, found: "Places", busiest: "list[Row]") -> None:
         f"{dataset}: {counted(found.n_places, 'place')} and {counted(found.n_visits, 'visit')}, "
         f"{'shared' if found.is_shared else 'per subject'}, from {source}."
     )
-    typer.echo("There was nothing to cluster." if found.eps_m is None else _describe_parameters(found))
+    if found.eps_m is not None:
+        typer.echo(_describe_parameters(found))
+    elif found.source == "label":
+        typer.echo("The current segmentation gives no fix that label. `trajseg use` picks another.")
+    else:
+        typer.echo("There was nothing to cluster.")
     if busiest:
         rows = [
             (
