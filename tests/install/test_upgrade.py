@@ -159,3 +159,17 @@ def test_migrations_match_the_models_and_can_be_undone(db_url):
     assert definitions(db_url) == fresh
     spatial = "SELECT count(*) FROM pg_indexes WHERE tablename = 'points' AND indexdef LIKE '%gist%'"
     assert sql(db_url, spatial) == [(1,)]
+
+
+def test_a_postgis_that_the_installer_may_not_use_is_named(empty_url):
+    sql(
+        empty_url,
+        "DROP EXTENSION IF EXISTS postgis",
+        "CREATE SCHEMA gis",
+        "CREATE EXTENSION postgis SCHEMA gis",
+    )
+    with (
+        new_login(empty_url) as (name, url),
+        pytest.raises(DatabaseError, match=f"USAGE ON SCHEMA gis TO {name}"),
+    ):
+        schema.upgrade(url)

@@ -108,7 +108,7 @@ BEGIN
     SELECT c.oid INTO source FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = f.source_schema AND c.relname = f.source_name;
     IF source IS NULL THEN
-        RAISE 'It no longer exists.';
+        RAISE 'It no longer exists.' USING HINT = 'If it was renamed, call trajseg.follow again; if not, trajseg.unfollow.';
     ELSIF NOT pg_has_role(session_user, f.reader, 'MEMBER') THEN
         RAISE 'It is read with the rights of %, which % does not have.', f.reader, session_user
             USING HINT = format('Refresh as %1$I, or GRANT %1$I TO %2$I.', f.reader, session_user);

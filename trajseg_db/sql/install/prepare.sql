@@ -20,6 +20,9 @@ BEGIN
     SELECT * INTO postgis FROM pg_extension WHERE extname = 'postgis';
     IF string_to_array(substring(postgis.extversion FROM '^\d+\.\d+'), '.')::int[] < '{3,3}' THEN
         RAISE 'trajseg needs PostGIS 3.3 or later, and this is %.', postgis.extversion;
+    ELSIF NOT has_schema_privilege(postgis.extnamespace, 'USAGE') THEN
+        RAISE 'PostGIS is in schema %, which you may not use.', postgis.extnamespace::regnamespace USING HINT = format(
+            'Ask an administrator to GRANT USAGE ON SCHEMA %s TO %I.', postgis.extnamespace::regnamespace, current_user);
     END IF;
 
     IF to_regprocedure('trajseg.version()') IS NOT NULL THEN
@@ -39,6 +42,7 @@ BEGIN
     COMMENT ON SCHEMA trajseg IS 'Segmented tracks and their places: the views and functions for users.';
     COMMENT ON SCHEMA trajseg_data IS 'The tables and private functions behind schema trajseg.';
 
+    SET LOCAL client_min_messages = warning;  -- DROP IF EXISTS has nothing to tell the user
     PERFORM set_config('trajseg.earlier_routines', coalesce(array_agg(oid), '{}')::text, true)
     FROM pg_proc WHERE pronamespace IN (to_regnamespace('trajseg'), to_regnamespace('trajseg_data'));
     PERFORM set_config(
