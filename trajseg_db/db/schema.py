@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from trajseg_db.db.vocabulary import vocabulary_sql
 from trajseg_db.errors import DatabaseError
 
 if TYPE_CHECKING:
@@ -35,9 +36,10 @@ COMMENT ON FUNCTION trajseg.version IS 'The installed release, and after the + a
 
 @cache
 def digest() -> str:
-    """Changes whenever a migration or an SQL file does."""
+    """Changes whenever a migration, an SQL file or the vocabulary does."""
     sources = [*sorted((MIGRATIONS / "versions").glob("*.py")), *sorted(SQL.rglob("*.sql"))]
-    return hashlib.sha256("".join(path.read_text("utf-8") for path in sources).encode()).hexdigest()[:12]
+    text = vocabulary_sql() + "".join(path.read_text("utf-8") for path in sources)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def release() -> str:
@@ -65,7 +67,7 @@ def before_migrations() -> list[str]:
 
 def after_migrations() -> list[str]:
     topics = [path.read_text("utf-8") for path in sorted(SQL.glob("*.sql"))]
-    return [*topics, _STAMP.format(full_version()), install_step("privileges")]
+    return [vocabulary_sql(), *topics, _STAMP.format(full_version()), install_step("privileges")]
 
 
 def alembic_config(connection: "SqlalchemyConnection") -> "Config":

@@ -45,6 +45,10 @@ NOT_OBJECTS = _set(
     "study project dataset type status state sensor species source place"
 )
 COUNTERS = _set("id fid gid objectid index idx row rownum no nr seq sequence unnamed checksum")
+BOOKKEEPING_NAMES = X | Y | EASTING | NORTHING | TIME | COUNTERS | OBJECT_NAMES | {*CALENDAR[:3]}
+BOOKKEEPING_WORDS = (
+    LON | LAT | _set("id identifier unnamed checksum easting northing utm timestamp coordinates")
+)
 CODES = _set("code zip postcode serial number phone")
 ANGLES = _set("heading course cog bearing azimuth direction dir hdg yaw orientation 方向")
 NOT_ANGLES = _set("accuracy error change rate speed")
@@ -105,7 +109,4 @@ def is_angle(name: str) -> bool:
 
 def is_bookkeeping(name: str) -> bool:
     """Whether the name is that of an id, a row counter, a date or a coordinate, and so of no measurement."""
-    if key(name) in X | Y | EASTING | NORTHING | TIME | COUNTERS | OBJECT_NAMES | {*CALENDAR[:3]}:
-        return True
-    telling = LON | LAT | _set("id identifier unnamed checksum easting northing utm timestamp coordinates")
-    return is_object_id(name) or mentions(name, telling)
+    return key(name) in BOOKKEEPING_NAMES or is_object_id(name) or mentions(name, BOOKKEEPING_WORDS)

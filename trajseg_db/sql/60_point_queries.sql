@@ -3,7 +3,8 @@
 -- Only a row type. A type proper could not be replaced on upgrade.
 CREATE OR REPLACE VIEW trajseg_data.given_point AS
 SELECT NULL::bigint AS row, NULL::text AS trajectory, NULL::text AS subject, NULL::text AS label,
-    NULL::timestamptz AS time, NULL::geometry AS geom, NULL::float8[] AS numbers, NULL::jsonb AS texts
+    NULL::timestamptz AS time, NULL::geometry AS geom, NULL::float8[] AS numbers, NULL::jsonb AS texts,
+    NULL::boolean AS is_invalid
 WHERE false;
 
 
@@ -17,18 +18,6 @@ BEGIN
     END IF;
     PERFORM now() AT TIME ZONE timezone;  -- refuses one that does not exist
 END $$;
-
-
--- Ids, counters, dates and other coordinates measure nothing.
-CREATE OR REPLACE FUNCTION trajseg_data.is_bookkeeping(name text) RETURNS boolean
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN name ~* '^([fgo]id|objectid|index|idx|row|rownum|no|nr|seq|sequence|[xyt]|year|month|day|mmsi|imo|epoch)$'
-    OR name ~* '(^|[^a-z])(id|lon|lng|long|longitude|lat|latitude|easting|northing|utm|timestamp)($|[^a-z])';
-
-CREATE OR REPLACE FUNCTION trajseg_data.is_angle(name text) RETURNS boolean
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN name ~* '(^|[^a-z])(heading|course|cog|bearing|azimuth|direction|dir|hdg|yaw)($|[^a-z])'
-    AND name !~* 'accuracy|error|change|rate|speed';
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.readable_columns(relation regclass, reader name)
@@ -85,11 +74,13 @@ DECLARE
     instant text := column_for('time', relation, reader, options, '{time, timestamp}', 'timestamp');
     geom text := CASE WHEN coalesce(options ->> 'lon_column', options ->> 'lat_column') IS NULL THEN
         column_for('geom', relation, reader, options, '{geom}', 'geometry') END;
+    export jsonb := export_with(ARRAY(SELECT c.name FROM readable_columns(relation, reader) c));
     lon text;
     lat text;
     missing text;
     numbers text;
     texts text;
+    marks text;
 BEGIN
     IF geom IS NULL THEN
         lon := column_for('lon', relation, reader, options, '{lon, longitude, lng, long}', 'number');
@@ -105,10 +96,16 @@ BEGIN
     PERFORM check_timezone(options ->> 'timezone');
 
     SELECT array_agg(c.name) FILTER (WHERE is_number),
-        string_agg(format('%I::pg_catalog.float8', c.name), ', ') FILTER (WHERE is_number),
-        string_agg(quote_ident(c.name), ', ') FILTER (WHERE NOT is_number)
-    INTO number_names, numbers, texts
+        string_agg(format(
+            CASE WHEN codes = '{}' THEN '%I::pg_catalog.float8' ELSE 'trajseg_data.unless_code(%I::pg_catalog.float8, %L)' END,
+            c.name, codes), ', ') FILTER (WHERE is_number),
+        string_agg(quote_ident(c.name), ', ') FILTER (WHERE NOT is_number),
+        string_agg(format('trajseg_data.is_one_of(%I::pg_catalog.text, %L)', c.name, bad_values), ' OR ')
+            FILTER (WHERE bad_values <> '{}')
+    INTO number_names, numbers, texts, marks
     FROM readable_columns(relation, reader) c,
+        LATERAL (SELECT ARRAY(SELECT jsonb_array_elements_text(export -> 'missing' -> name_key(c.name))),
+            ARRAY(SELECT jsonb_array_elements_text(export -> 'invalid' -> name_key(c.name)))) known (codes, bad_values),
         -- A float would spoil a long id.
         LATERAL (SELECT c.kind = 'number'
             AND NOT (c.type IN ('int8', 'numeric') AND is_bookkeeping(c.name))) _ (is_number)
@@ -116,7 +113,7 @@ BEGIN
 
     select_list := format(
         '%s::pg_catalog.text AS trajectory, %s::pg_catalog.text AS subject, %s::pg_catalog.text AS label, '
-        '%s AS time, %s AS geom, %s::pg_catalog.float8[] AS numbers, %s::pg_catalog.jsonb AS texts',
+        '%s AS time, %s AS geom, %s::pg_catalog.float8[] AS numbers, %s::pg_catalog.jsonb AS texts, %s AS is_invalid',
         quote_ident(trajectory), coalesce(quote_ident(subject), 'NULL'), coalesce(quote_ident(label), 'NULL'),
         format(CASE (SELECT c.type FROM readable_columns(relation, reader) c WHERE c.name = instant)
             WHEN 'timestamptz' THEN '%I::pg_catalog.timestamptz' ELSE '%I::pg_catalog.timestamp AT TIME ZONE %L' END,
@@ -125,7 +122,8 @@ BEGIN
             THEN format('trajseg_data.point_at(%I::pg_catalog.float8, %I::pg_catalog.float8)', lon, lat)
             ELSE format('trajseg_data.as_geometry(%I)', geom) END,
         coalesce('ARRAY[' || numbers || ']', 'NULL'),
-        coalesce('(SELECT pg_catalog.to_jsonb("the texts") FROM (SELECT ' || texts || ') AS "the texts")', 'NULL'));
+        coalesce('(SELECT pg_catalog.to_jsonb("the texts") FROM (SELECT ' || texts || ') AS "the texts")', 'NULL'),
+        coalesce(marks, 'false'));
 END $$;
 
 

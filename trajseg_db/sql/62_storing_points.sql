@@ -1,56 +1,27 @@
 -- Storing the rows in pg_temp.given_points, each of which becomes a point, a repeat or a rejected row.
 
-CREATE OR REPLACE FUNCTION trajseg_data.transformed_or_null(geom geometry) RETURNS geometry
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
-BEGIN
-    RETURN ST_Transform(geom, 4326);
-EXCEPTION WHEN internal_error THEN
-    RETURN NULL;
-END $$;
-
-
--- Moves the given points to pg_temp.checked_points, with longitude, latitude and any fault. `careful` survives a
--- position that its projection cannot take, at the price of a subtransaction a row.
-CREATE OR REPLACE FUNCTION trajseg_data.check_given_points(careful boolean) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    CREATE TEMP TABLE checked_points ON COMMIT DROP AS
-    SELECT g.row, g.trajectory, g.subject, g.label, g.time, g.geom, g.numbers, g.texts, wrapped(g.spot) AS spot, CASE
-        WHEN g.trajectory IS NULL THEN 'no trajectory id'
-        WHEN g.time IS NULL THEN 'no time'
-        WHEN g.time <= earliest() OR g.time >= latest() THEN 'the time is out of range'
-        WHEN ST_IsEmpty(g.geom) IS NOT FALSE THEN 'no position'
-        WHEN ST_SRID(g.geom) = 0 THEN 'the geometry has no SRID'
-        WHEN GeometryType(g.geom) NOT IN ('POINT', 'POINTM') THEN 'the geometry is not a point'
-        WHEN (g.spot[0] BETWEEN -180 AND 360 AND abs(g.spot[1]) <= 90) IS NOT TRUE THEN 'the position is out of range'
-        END AS fault
-    FROM (
-        SELECT p.row, nullif(btrim(p.trajectory), '') AS trajectory, p.subject, p.label, p.time, p.geom, p.numbers,
-            p.texts, CASE
-            WHEN ST_SRID(p.geom) = 0 OR ST_IsEmpty(p.geom) OR GeometryType(p.geom) NOT IN ('POINT', 'POINTM') THEN NULL
-            WHEN ST_SRID(p.geom) = 4326 THEN p.geom::point
-            WHEN careful THEN transformed_or_null(p.geom)::point
-            ELSE ST_Transform(p.geom, 4326)::point END AS spot
-        FROM pg_temp.given_points p OFFSET 0) g;
-    DROP TABLE pg_temp.given_points;
-END $$;
-
-
 -- An expression that turns `numbers` into the dataset's measurements, adding the columns that are new.
 -- The usual codes for "not available" become NaN, as do the slots of columns that were not given.
 CREATE OR REPLACE FUNCTION trajseg_data.measurements_from_numbers(dataset_id integer, number_names text[])
 RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
 DECLARE
+    folded constant text[] := ARRAY(SELECT lower(given) FROM unnest(number_names) AS given);
+    twin constant text := (SELECT min(f) FROM unnest(folded) AS f WHERE cardinality(array_positions(folded, f)) > 1);
     slots integer[];
 BEGIN
+    IF twin IS NOT NULL THEN
+        RAISE 'Two columns are called "%", but for letter case.', twin USING HINT = 'Rename one in the query or in a view.';
+    END IF;
     SELECT put_columns(dataset_id, array_agg(name), array_agg(false), array_agg(is_angle(name))) INTO slots
     FROM (
         SELECT coalesce(
-            (SELECT min(c.name) FROM dataset_columns c WHERE c.dataset_id = dataset_id AND lower(c.name) = lower(given)),
-            CASE WHEN lower(given) IN ('speed', 'turn', 'acceleration', 'step') THEN 'reported_' || lower(given) END,
-            given) AS name
-        FROM unnest(number_names) AS given) named;
+            (SELECT min(c.name) FROM dataset_columns c WHERE c.dataset_id = dataset_id AND lower(c.name) = lower(renamed)),
+            renamed) AS name
+        FROM unnest(number_names) AS given, LATERAL (
+            SELECT CASE WHEN lower(given) IN ('speed', 'turn', 'acceleration', 'step')
+                THEN 'reported_' || lower(given) || CASE WHEN 'reported_' || lower(given) = ANY (folded) THEN '_' ELSE '' END
+                ELSE given END) _ (renamed)) named;
     RETURN coalesce((
         SELECT 'ARRAY[' || string_agg(format(
             'CASE WHEN numbers[%1$s] NOT IN (-999, -9999, -99999) AND abs(numbers[%1$s]) < ''Infinity'' '
@@ -108,7 +79,8 @@ END $$;
 CREATE OR REPLACE FUNCTION trajseg_data.store_given_points(
     dataset_id integer, source text, number_names text[],
     OUT n_rows bigint, OUT n_stored bigint, OUT n_repeats bigint, OUT n_rejected bigint
-) LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '128MB' AS $$
+) LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '128MB'
+SET timezone = 'UTC' AS $$  -- so that a rejected row is spelt, and recognised, alike in every session
 #variable_conflict use_variable
 DECLARE
     same_place_degrees constant float8 := 1e-6;
@@ -122,26 +94,17 @@ BEGIN
     EXCEPTION WHEN internal_error THEN
         PERFORM check_given_points(careful => true);
     END;
+    PERFORM reject_placeholders(dataset_id);
     n_rows := (SELECT count(*) FROM pg_temp.checked_points);
     SELECT put_trajectories(dataset_id, array_agg(t.name), array_agg(t.subject)), array_agg(t.name) INTO ids, names
     FROM (SELECT c.trajectory AS name, min(nullif(btrim(c.subject), '')) AS subject FROM pg_temp.checked_points c
           WHERE c.fault IS NULL GROUP BY c.trajectory ORDER BY c.trajectory COLLATE "C") t;
-
-    -- Of the rivals for an instant, the same one wins whatever the order of the rows.
-    CREATE TEMP TABLE ranked_points ON COMMIT DROP AS
-    SELECT r.*, r.spot <-> r.winner > same_place_degrees * sqrt(2) AS is_rival
-    FROM (
-        SELECT t.id AS trajectory_id, c.*, row_number() OVER instant = 1 AS wins,
-            first_value(c.spot) OVER instant AS winner
-        FROM pg_temp.checked_points c JOIN unnest(ids, names) AS t (id, name) ON t.name = c.trajectory
-        WHERE c.fault IS NULL
-        WINDOW instant AS (
-            PARTITION BY t.id, c.time ORDER BY c.spot[0], c.spot[1], c.numbers, c.texts ROWS UNBOUNDED PRECEDING)) r;
+    PERFORM rank_checked_points(ids, names, same_place_degrees);
 
     PERFORM begin_incoming_points();
     EXECUTE format(
-        'INSERT INTO pg_temp.incoming_points (trajectory_id, time, geom, measurements, texts)
-         SELECT trajectory_id, time, point_at(spot[0], spot[1]), %s, nullif(jsonb_strip_nulls(texts), ''{}'')
+        'INSERT INTO pg_temp.incoming_points (trajectory_id, time, is_invalid, geom, measurements, texts)
+         SELECT trajectory_id, time, is_invalid, point_at(spot[0], spot[1]), %s, nullif(jsonb_strip_nulls(texts), ''{}'')
          FROM pg_temp.ranked_points WHERE wins', measurements_from_numbers(dataset_id, number_names));
     WITH conflicts AS MATERIALIZED (
         SELECT * FROM reconcile_incoming_points(dataset_id, same_place_degrees) c WHERE c.is_conflict
