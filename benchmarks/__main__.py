@@ -10,7 +10,6 @@ against like: commands against the CLI, and libraries against Python.
 import argparse
 import os
 import shlex
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,11 +21,10 @@ from psycopg.conninfo import make_conninfo
 
 from benchmarks import cells
 from benchmarks.inputs import REAL, SIMULATED, Input, write_csv
-from benchmarks.measuring import Measured, another_process, elsewhere, time_commands
+from benchmarks.measuring import TRAJSEG, Measured, another_process, elsewhere, time_commands
 from benchmarks.operations import DROP, OPERATIONS
 from trajseg_db.db import embedded
 
-TRAJSEG = Path(sys.executable).with_name("trajseg")
 PREPARER = another_process()
 
 
@@ -59,10 +57,6 @@ def time_command_line(operation: str, source: Input, *commands: str) -> Measured
     return time_commands(*words, TRAJSEG_DB=source.url)
 
 
-def show(measured: Measured | None) -> str:
-    return "" if measured is None else f"{measured.seconds:.3g} s, {measured.megabytes:.0f} MB"
-
-
 def row(name: str, source: Input, small: Input, n_fixes: int, options: argparse.Namespace) -> str:
     operation = OPERATIONS[name]
 
@@ -86,11 +80,13 @@ def row(name: str, source: Input, small: Input, n_fixes: int, options: argparse.
             else:
                 theirs = best(partial(elsewhere, cells.time_peer, peer, source, small))
             like = ours.get("cli" if is_command else "python")
-            peers.append(
-                f"{label} {show(theirs)}" + (f" ({theirs.seconds / like.seconds:.2g}x)" if like else "")
-            )
-    cells_ = (name, *(show(ours.get(interface)) for interface in ("cli", "python", "sql")), "; ".join(peers))
-    return f"| {' | '.join(cells_)} |"
+            peers.append(f"{label} {theirs}" + (f" ({theirs.seconds / like.seconds:.2g}x)" if like else ""))
+    columns = (
+        name,
+        *(str(ours.get(interface, "")) for interface in ("cli", "python", "sql")),
+        "; ".join(peers),
+    )
+    return f"| {' | '.join(columns)} |"
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """DBSCAN beside its peers, each from a table of points to a table of clusters, on simulated points.
 
-    python benchmarks/clustering.py URL [--points 100000 1000000] [--shapes dense spread]
+    python -m benchmarks.clustering URL [--points 100000 1000000] [--shapes dense spread]
 
 URL is a database with trajseg installed. Memory is the private peak of the server process, so it is
 only shown for a server on this machine. ST_ClusterDBSCAN and PyPI's dbscan get points already in metres.

@@ -6,31 +6,15 @@ Debian's ogr2ogr has no Parquet driver.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from psycopg.conninfo import make_conninfo
 
+from benchmarks.measuring import TRAJSEG, time_commands
 from benchmarks.qgis import DATASET, stored_boats
 
 OGR_OPTIONS = {"gpkg": [], "geojson": [], "csv": ["-lco", "GEOMETRY=AS_WKT"], "parquet": None}
-
-
-def run(*command: str | Path) -> tuple[float, str]:
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, process.memory_info().rss)
-        time.sleep(0.01)
-    seconds = time.perf_counter() - started
-    assert process.returncode == 0, command[:3]
-    return seconds, f"{seconds:5.1f} s, {peak // 2**20:4} MB"
 
 
 def main() -> None:
@@ -40,14 +24,15 @@ def main() -> None:
             for suffix, options in OGR_OPTIONS.items():
                 with tempfile.TemporaryDirectory() as folder:
                     file = Path(folder, f"ours.{suffix}")
-                    ours, line = run(
-                        sys.executable, "-m", "trajseg_db", "export", DATASET, file, "--layer", layer
-                    )
+                    ours = time_commands([TRAJSEG, "export", DATASET, file, "--layer", layer])
+                    line = f"{ours.seconds:5.1f} s"
                     if options is not None:
                         source = [f"PG:{make_conninfo(db.url, application_name='ogr')}", f"trajseg.{layer}"]
                         where = ["-where", f"dataset = '{DATASET}'"]
-                        theirs, cost = run("ogr2ogr", file.with_stem("theirs"), *source, *where, *options)
-                        line += f"   ogr2ogr {cost}   {theirs / ours:.1f}x"
+                        theirs = time_commands(
+                            ["ogr2ogr", file.with_stem("theirs"), *source, *where, *options]
+                        )
+                        line += f"   ogr2ogr {theirs.seconds:5.1f} s   {theirs.seconds / ours.seconds:.1f}x"
                 print(f"{layer:16}{suffix:8}{line}", flush=True)
 
 

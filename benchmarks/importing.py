@@ -1,25 +1,22 @@
 """CSV to a new, indexed dataset, beside ogr2ogr, on simulated boats. Times include process start.
 
-    python benchmarks/importing.py URL [--cases million tiny ten-million] [--repeats 3]
+    python -m benchmarks.importing URL [--cases million tiny ten-million] [--repeats 3]
 
 URL is a database that may be written to. It is given another dataset first, so that it is not empty.
 Memory is the peak of the importing process, without the server.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import closing
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from psycopg.conninfo import make_conninfo
 
+from benchmarks.measuring import TRAJSEG, Measured, elsewhere, time_commands
+from benchmarks.operations import OGR_IMPORT
 from trajseg_db.core.simulation import simulate
 from trajseg_db.db.connection import connect
 
@@ -51,35 +48,19 @@ def write_csv(path: Path, n_tracks: int, length: int, is_ais: bool) -> None:
     rows.sort("time").collect().write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
 
 
-def run(*command: object) -> tuple[float, float]:
-    """Seconds and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [str(part) for part in command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(process.communicate()[1].decode())
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
-def ogr2ogr(url: str, path: Path) -> tuple[float, float]:
+def ogr2ogr(url: str, path: Path) -> Measured:
     """With typed columns, COPY, a primary key and a GiST index."""
-    options = ("X_POSSIBLE_NAMES=lon", "Y_POSSIBLE_NAMES=lat", "KEEP_GEOM_COLUMNS=NO", "AUTODETECT_TYPE=YES")
-    return run(
-        *("ogr2ogr", "-f", "PostgreSQL", f"PG:{make_conninfo(url)}", path, "-nln", "bench_ogr"),
-        *("-a_srs", "EPSG:4326", "--config", "PG_USE_COPY", "YES"),
-        *(part for option in options for part in ("-oo", option)),
-    )
+    words = (word.format(pg=f"PG:{make_conninfo(url)}", csv=path) for word in OGR_IMPORT.split())
+    return time_commands(list(words))
 
 
-def trajseg(url: str, path: Path, dataset: str = "bench") -> tuple[float, float]:
-    return run(Path(sys.executable).with_name("trajseg"), "import", path, "--dataset", dataset, "--db", url)
+def trajseg(url: str, path: Path, dataset: str = "bench") -> Measured:
+    return time_commands([TRAJSEG, "import", path, "--dataset", dataset, "--db", url])
 
 
 def clear(url: str, dataset: str = "bench") -> None:
     with closing(connect(url)) as connection:
-        connection.rows("DROP TABLE IF EXISTS bench_ogr")
+        connection.rows("DROP TABLE IF EXISTS peer_ogr")
         connection.rows(
             "SELECT trajseg.drop_dataset(name) FROM trajseg.datasets WHERE name = %(n)s", n=dataset
         )
@@ -94,18 +75,12 @@ def main() -> None:
     url = arguments.url
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fixes.csv")
-
-        def write(*shape: object) -> None:
-            """Elsewhere, since a child's peak memory starts from its parent's."""
-            with get_context("spawn").Pool(1) as pool:
-                pool.apply(write_csv, (path, *shape))
-
-        write(100, 2000, False)
+        elsewhere(write_csv, path, 100, 2000, False)
         trajseg(url, path, "bench other")
         print(f"{'case':<16}{'fixes':>12}{'trajseg s':>11}{'MB':>7}{'ogr2ogr s':>11}{'ratio':>7}")
         for case in arguments.cases:
             n_tracks, length, _ = CASES[case]
-            write(*CASES[case])
+            elsewhere(write_csv, path, *CASES[case])
             ours, theirs = [], []
             for _ in range(arguments.repeats):
                 clear(url)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -12,10 +13,15 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
+TRAJSEG = Path(sys.executable).with_name("trajseg")
+
 
 class Measured(NamedTuple):
     seconds: float
     megabytes: float  # of the client, without the server
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.megabytes:.0f} MB"
 
 
 def another_process() -> ProcessPoolExecutor:

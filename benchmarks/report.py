@@ -7,16 +7,15 @@ the page in headless Chromium, which draws without a GPU, and redrawing the whol
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from contextlib import closing
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.importing import run, write_csv
+from benchmarks.importing import write_csv
+from benchmarks.measuring import TRAJSEG, Measured, another_process, time_commands
 from trajseg_db.db.connection import connect
 from trajseg_db.db.fixes import read_points, whole
 from trajseg_db.operations.runs import dataset_id
@@ -56,19 +55,18 @@ def in_browser(path: Path) -> str:
 
 
 def measure(url: str, case: str, folder: Path, browser: bool) -> str:
-    def trajseg(*arguments: object) -> tuple[float, float]:
-        return run(sys.executable, "-m", "trajseg_db", *arguments, "--db", url)
+    def trajseg(*arguments: object) -> Measured:
+        return time_commands([TRAJSEG, *arguments, "--db", url])
 
     tracks, page = folder / "tracks.csv", folder / f"{case}.html"
-    # In a process of its own, since a child's peak memory starts at its parent's.
-    with get_context("spawn").Pool(1) as pool:
-        pool.apply(write_csv, (tracks, *CASES[case], False))
+    with another_process() as pool:
+        pool.submit(write_csv, tracks, *CASES[case], False).result()
         trajseg("import", tracks, "--dataset", DATASET)
         tracks.unlink()
         trajseg("segment", DATASET)
         trajseg("places", DATASET)
         seconds, megabytes = min(trajseg("report", DATASET, "--output", page) for _ in range(3))
-        floor = pool.apply(bare_read, (url,))
+        floor = pool.submit(bare_read, url).result()
     trajseg("drop", DATASET)
     return (
         f"{case:12} {seconds:5.2f} s = {seconds / floor:.1f} bare reads, {page.stat().st_size / 1e6:.1f} MB,"
