@@ -18,6 +18,7 @@ from trajseg_db.core.learning.decoding import Decoder
 from trajseg_db.core.learning.experts import catalogue
 from trajseg_db.core.learning.validation import assign_folds
 from trajseg_db.core.segmenter import Training
+from trajseg_db.core.simulation import simulate
 from trajseg_db.core.tracks import make_fixes
 
 MINUTE = 60 * 10**6
@@ -272,3 +273,13 @@ def test_scattered_long_examples_do_not_teach_that_short_segments_are_errors():
     model = methods.fit("learned", Training(shown.without_outliers(), labels, MOTION_FEATURES))
     scores = metrics.score(fold.test, *evaluation.predict(model, fold.test, labels), 2)
     assert scores.auc > 0.88 and scores.segment_ratio > 0.7
+
+
+def test_confirming_segments_of_one_label_does_not_shred_the_others():
+    boats = simulate(6, 5760)
+    is_example = (np.arange(len(boats.time)) <= 1200) | ((boats.track == 1) & (boats.label == 0))
+    fixes = make_fixes(
+        boats.time, boats.lon, boats.lat, boats.track, np.where(is_example, boats.label, NO_LABEL)
+    )
+    found = fit(fixes).segment(fixes.without_examples())
+    assert len(found.start) < 1.1 * len(run_bounds(boats.track, boats.label))

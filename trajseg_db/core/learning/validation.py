@@ -24,6 +24,10 @@ USUAL_SWITCH_NATS = 0.4
 SHORT_QUANTILE, LONGEST_MINIMUM_STEPS = 0.05, 16
 # AUC given up to bring the log of the segment ratio, and of the switch cost over the usual one, from 1 to 0.
 PRICES, SCATTERED_PRICES = (0.1, 0.0002), (0.01, 0.02)
+FLICKER_PRICE = (
+    0.002  # for having no minimum duration: a few examples rarely show the flicker that it lets in
+)
+EASY_ERROR = 0.05
 
 
 def assign_folds(track: Ints, segment: Ints, label: Ints) -> tuple[Ints, bool]:
@@ -88,13 +92,17 @@ def segment_ratio(fixes: Fixes, predicted: Ints) -> float:
 def choose_decoder(held_out: HeldOut, costs: Costs, switch: int | None, shortest: int | None) -> Decoder:
     """The most accurate one that finds about as many segments as there are. A given value is kept.
 
-    Scattered examples tend to be long, clear cases. They say little about how short segments get.
+    Scattered examples tend to be long, clear cases. They say little about how short segments get, unless the
+    labels are so easy to tell apart that no case is unclear.
     """
     fixes = held_out.fixes
     if not len(fixes):
         return Decoder(round(USUAL_SWITCH_NATS * NAT) if switch is None else switch, shortest or 0)
     # Examples far longer than the holes between them are as good as complete.
     completeness = max(held_out.completeness, float(np.mean(fixes.known != NO_LABEL)) ** 4)
+    blind = fixes.without_examples()
+    error = 1 - auc(fixes.known, Decoder(round(USUAL_SWITCH_NATS * NAT), 0).labels(costs, blind))
+    completeness = max(completeness, 1 - error / EASY_ERROR)
     start, end, _ = example_segments(fixes)
     short_s = (
         np.quantile(fixes.time[end - 1] - fixes.time[start], SHORT_QUANTILE, method="lower") / MICROSECONDS
@@ -102,13 +110,13 @@ def choose_decoder(held_out: HeldOut, costs: Costs, switch: int | None, shortest
     minimum_s = completeness * min(short_s / 2, LONGEST_MINIMUM_STEPS * fixes.step_quantile_s(0.1))
     switches = [round(nats * NAT) for nats in SWITCH_NATS] if switch is None else [switch]
     minimums = sorted({0, int(minimum_s * MICROSECONDS)}) if shortest is None else [shortest]
-    blind = fixes.without_examples()
 
     def merit(decoder: Decoder) -> float:
         predicted = decoder.labels(costs, blind)
         miscount = np.log(segment_ratio(fixes, predicted)) ** 2
         oddness = np.log((decoder.switch + 1) / (USUAL_SWITCH_NATS * NAT)) ** 2
+        flicker = FLICKER_PRICE * completeness * (decoder.shortest == 0)
         prices = completeness * np.array(PRICES) + (1 - completeness) * np.array(SCATTERED_PRICES)
-        return auc(fixes.known, predicted) - float(prices[0] * miscount + prices[1] * oddness)
+        return auc(fixes.known, predicted) - float(prices[0] * miscount + prices[1] * oddness + flicker)
 
     return max((Decoder(*pair) for pair in product(switches, minimums)), key=merit)
