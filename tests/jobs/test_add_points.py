@@ -114,7 +114,8 @@ def test_columns_have_any_name_and_the_query_sees_the_callers_search_path(db):
     db.rows("CREATE SCHEMA mine")
     db.rows(
         """CREATE TABLE mine.points AS SELECT 7 AS "Boat; No", 'Ann' AS owner, timestamp '2024-07-01 12:00' AS "at",
-        ST_Point(1, 2, 4326)::geography AS "where", 9007199254740993 AS message_id, -999 AS "50%", true AS geom"""
+        ST_Point(1, 2, 4326)::geography AS "where", 9007199254740993 AS message_id, -999 AS "50%", true AS geom,
+        'x' AS texts"""
     )
     db.rows("SET search_path = mine")
     options = ", trajectory_column => 'boat; no', subject_column => 'owner', timezone => 'Europe/Paris'"
@@ -123,7 +124,7 @@ def test_columns_have_any_name_and_the_query_sees_the_callers_search_path(db):
         "subject": "Ann",
         "trajectory": "7",
         "time": datetime(2024, 7, 1, 10, tzinfo=UTC),
-        "attributes": {"message_id": 9007199254740993, "50%": None, "geom": True},
+        "attributes": {"message_id": 9007199254740993, "50%": None, "geom": True, "texts": "x"},
     }
 
 
@@ -138,6 +139,7 @@ def test_columns_have_any_name_and_the_query_sees_the_callers_search_path(db):
         ("SELECT 1 AS mmsi, now(), 1 AS lon, 1 AS lat", ", label_column => 'state'", 'no column "state"'),
         ("SELECT 1 AS mmsi, now(), 1 AS lon, 1 AS lat", ", timezone => 'Mars'", "Mars"),
         ("SELECT 1 AS mmsi, now(), 1 AS lon, 1 AS lat", ", timezone => '+02:00'", "by name"),
+        ("SELECT 1 AS mmsi, now(), 1 AS lon, 1 AS lat", ", timezone => 'cet'", "by name"),
     ],
 )
 def test_an_unclear_query_is_refused(db, query, options, message):

@@ -9,10 +9,13 @@ WHERE false;
 
 
 -- PostgreSQL would read '+02:00' or 'UTC+2' as two hours west of Greenwich, which nobody means.
+-- It would also read CET without its summer time, and IST as Israel's.
 CREATE OR REPLACE FUNCTION trajseg_data.check_timezone(timezone text) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
-    IF timezone IS NULL OR timezone ~* '^\s*(utc|gmt)?\s*[+-]?[0:]*[1-9]' THEN
+    IF timezone IS NULL OR timezone ~* '^\s*(utc|gmt)?\s*[+-]?[0:]*[1-9]' OR upper(timezone) IN (
+        SELECT abbrev FROM pg_timezone_abbrevs WHERE abbrev NOT IN ('UTC', 'GMT', 'Z')
+    ) THEN
         RAISE 'Give the time zone by name, such as Europe/Paris or UTC.'
             USING HINT = 'For a fixed offset the sign is reversed: Etc/GMT-2 is two hours ahead of UTC.';
     END IF;
@@ -122,7 +125,7 @@ BEGIN
             THEN format('trajseg_data.point_at(%I::pg_catalog.float8, %I::pg_catalog.float8)', lon, lat)
             ELSE format('trajseg_data.as_geometry(%I)', geom) END,
         coalesce('ARRAY[' || numbers || ']', 'NULL'),
-        coalesce('(SELECT pg_catalog.to_jsonb("the texts") FROM (SELECT ' || texts || ') AS "the texts")', 'NULL'),
+        coalesce('(SELECT pg_catalog.to_jsonb(texts.*) FROM (SELECT ' || texts || ') AS texts)', 'NULL'),
         coalesce(marks, 'false'));
 END $$;
 
