@@ -283,3 +283,11 @@ def test_confirming_segments_of_one_label_does_not_shred_the_others():
     )
     found = fit(fixes).segment(fixes.without_examples())
     assert len(found.start) < 1.1 * len(run_bounds(boats.track, boats.label))
+
+
+def test_training_says_when_its_estimate_misses_a_label_or_nothing_varies():
+    fixes = simulated(600)
+    assert "caution" not in fit(fixes).summary()
+    assert "label 2" in fit(replace(fixes, known=np.append(fixes.known[:-1], 2))).summary()["caution"]
+    still = replace(fixes, lon=0 * fixes.lon, lat=0 * fixes.lat)
+    assert "no feature varies" in fit(still, features_are_fixed=True).summary()["caution"]

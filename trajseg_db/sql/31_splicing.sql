@@ -187,16 +187,13 @@ BEGIN
 END $$;
 
 
--- After a run: forgets the models that no segment needs, and tells the planner if the table has grown much.
+-- After a run: forgets the models that no segment needs, and tells the planner what has grown.
 CREATE OR REPLACE FUNCTION trajseg_data.tidy_up(segmentation_id integer) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
 BEGIN
     DELETE FROM models m
     WHERE m.segmentation_id = segmentation_id AND m.id NOT IN (SELECT f.id FROM models_in_force f)
         AND NOT EXISTS (SELECT FROM stale_ranges r WHERE r.segmentation_id = segmentation_id);
-    IF (SELECT pg_relation_size(c.oid) > 2 * c.relpages::bigint * current_setting('block_size')::integer
-        FROM pg_class c WHERE c.oid = 'segments'::regclass) THEN
-        ANALYZE (SKIP_LOCKED) segments (segmentation_id, trajectory_id);
-    END IF;
+    PERFORM update_statistics();
 END $$;

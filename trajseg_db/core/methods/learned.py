@@ -73,6 +73,8 @@ class Learned(Segmenter):
             "switch_cost": round(decoder.switch / NAT, 2),
             "min_duration_s": decoder.shortest / MICROSECONDS,
         }
+        if caution := _caution(examples, trained[0], names):
+            report["caution"] = caution
         read = {feature.source for one in trained for feature in one.classifier.features}
         features = tuple(name for name in training.features if training.features_are_fixed or name in read)
         return cls(
@@ -165,6 +167,14 @@ def _relied_on(examples: Examples, trained: Trained) -> list[str]:
         for name in shares
         if is_column(name) and shares[name] >= RELIED_ON_SHARE and is_hardly_ever_missing(name)
     ]
+
+
+def _caution(examples: Examples, trained: Trained, names: Sequence[str]) -> str | None:
+    """Why the estimates do not tell the whole story, if they do not."""
+    if not trained.classifier.features and len(names) > 1:
+        return "no feature varies among the examples, so the labels cannot be told apart"
+    untested = [name for one, name in enumerate(names) if one not in examples.held_out.fixes.known]
+    return f"too few examples to test {', '.join(untested)}, which no estimate covers" if untested else None
 
 
 def _estimates(examples: Examples, predicted: Ints, names: Sequence[str]) -> Json:
