@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FORGET = "SELECT trajseg.drop_segmentation(dataset, name) FROM trajseg.segmentations WHERE dataset = '{name}'"
+FORGET_STAYS = """SELECT trajseg_data.delete_segmentation(id) FROM trajseg_data.segmentations
+    WHERE is_internal AND dataset_id = trajseg_data.dataset_id('{name}')"""
 DROP = "SELECT trajseg.drop_dataset(name) FROM trajseg.datasets WHERE name = '{name}'"
 ADD = "SELECT trajseg.add_points('{name}', 'SELECT trajectory, time, geom, label FROM {name}_rows WHERE %s')"
 # The last hundredth of every trajectory, as a hundredth day would be.
@@ -112,7 +114,7 @@ OPERATIONS = {
     "refresh, nothing new": _refresh("CALL trajseg.refresh('{name}')"),
     "refresh, 1% appended": _refresh(HOLD_BACK, "CALL trajseg.refresh('{name}')", ADD % "is_recent"),
     "places": Operation(
-        before=("SELECT trajseg.drop_places('{name}')",),
+        before=("SELECT trajseg.drop_places('{name}')", FORGET_STAYS),
         cli=("places {name}",),
         python=lambda db, source: db.dataset(source.name).find_places(),
         sql=("CALL trajseg.find_places('{name}')",),
