@@ -106,7 +106,3 @@ def test_defaults_rise_to_find_hauled_out_seals():
     found = cut(fixes)
     in_stay = np.repeat(found.is_stay, found.end - found.start)
     assert in_stay[fixes.known == labels.index("hauled_out")].mean() > 0.6
-
-
-def test_defaults_shrink_to_find_stays_in_clips_of_six_minutes():
-    assert len(stays(labelled_set("delivery")[0].without_outliers())) > 100

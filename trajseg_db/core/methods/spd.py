@@ -20,7 +20,6 @@ FEWEST_STEPS = 2  # by default a stay spans this many typical steps, since two c
 # The radius that holds nearly all of the jitter, as a multiple of its lower quartile.
 NOISE_FACTOR = 4
 JITTER_STEPS, NOISE_SAMPLES = 6, 20_000
-MANY_TRACKS = 20
 WITNESSES = 8
 
 
@@ -35,13 +34,6 @@ def position_noise_m(fixes: Fixes) -> float:
     farthest = distance_m(lon[:, :1], lat[:, :1], lon, lat).max(axis=1, initial=0)
     jitter = step[farthest <= 2 * step]
     return float(np.quantile(jitter, 0.25)) if len(jitter) >= max(20, len(step) / 20) else 0.0
-
-
-def default_scale(fixes: Fixes) -> float:
-    """One, or a fifth for a set of short clips, most of which could not hold a stay of the usual length."""
-    bounds = fixes.track_bounds
-    spans = fixes.time[bounds[1:] - 1] - fixes.time[bounds[:-1]]
-    return 0.2 if len(spans) >= MANY_TRACKS and np.median(spans) < MIN_DURATION_S * MICROSECONDS else 1.0
 
 
 @inlined_kernel
@@ -118,10 +110,9 @@ class Spd(Competitor):
 
     @classmethod
     def defaults(cls, fixes: Fixes) -> Values:
-        scale = default_scale(fixes)
         return {
-            "radius_m": max(scale * RADIUS_M, round(NOISE_FACTOR * position_noise_m(fixes), -1)),
-            "min_duration_s": max(scale * MIN_DURATION_S, FEWEST_STEPS * fixes.step_quantile_s(0.5)),
+            "radius_m": max(RADIUS_M, round(NOISE_FACTOR * position_noise_m(fixes), -1)),
+            "min_duration_s": max(MIN_DURATION_S, FEWEST_STEPS * fixes.step_quantile_s(0.5)),
         }
 
     def cut(self, fixes: Fixes) -> Segments:
