@@ -96,10 +96,15 @@ class Dataset:
         return result
 
     def evaluate(
-        self, *methods: str, features: Sequence[str] = (), ignore: Sequence[str] = (), **settings: object
+        self,
+        *methods: str | Sequence[str],
+        features: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        **settings: object,
     ) -> list[dict[str, Any]]:
         """Scores by cross-validation over the labelled trajectories, as `trajseg evaluate --json` gives them."""
-        return evaluate.evaluate(self.connection, self.name, methods, _options(features, ignore, settings))
+        names = [name for given in methods for name in ([given] if isinstance(given, str) else given)]
+        return evaluate.evaluate(self.connection, self.name, names, _options(features, ignore, settings))
 
     def suggest(self, count: int = 10) -> "GeoDataFrame":
         """The stretches most worth labelling next."""

@@ -38,8 +38,8 @@ for topic in (
     places,
     jobs,
     report,
-    db,
     exporting,
+    db,
 ):
     app.add_typer(topic.app)
 
@@ -51,5 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="trajseg")
     except (TrajsegError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        reason = (
+            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        )
+        print(f"Error: {reason}", file=sys.stderr)
         sys.exit(1)
