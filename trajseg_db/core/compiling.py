@@ -1,9 +1,10 @@
 """How hot loops are compiled and spread over the cores."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from threading import get_ident
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,6 +12,8 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_busy_threads: list[int] = []
 
 
 def kernel(function: Function, inline: bool = False) -> Function:
@@ -32,10 +35,21 @@ def thread_count() -> int:
     return max(1, int(os.environ.get("TRAJSEG_THREADS") or usable or 1))
 
 
+@contextmanager
+def taking_a_core() -> Iterator[None]:
+    """Tells `in_parallel` that this thread keeps a core busy, since more threads than cores only slow it down."""
+    _busy_threads.append(get_ident())
+    try:
+        yield
+    finally:
+        _busy_threads.remove(get_ident())
+
+
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Map over threads, in order. Unlike numba's own pool, this is safe to nest and inside PostgreSQL."""
+    """Map over the free cores, in order. Unlike numba's own pool, this is safe to nest and inside PostgreSQL."""
     items = list(items)
-    if len(items) < 2 or thread_count() == 1:
+    free_cores = thread_count() - len(set(_busy_threads) - {get_ident()})
+    if min(len(items), free_cores) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(work, items))
+    with ThreadPoolExecutor(free_cores) as pool:
+        return list(pool.map(taking_a_core()(work), items))

@@ -11,7 +11,7 @@ from threading import Event
 import numpy as np
 
 from trajseg_db.core.arrays import Ints
-from trajseg_db.core.compiling import thread_count
+from trajseg_db.core.compiling import taking_a_core, thread_count
 from trajseg_db.core.cutting import cut
 from trajseg_db.db.fixes import Ranges
 from trajseg_db.db.segmentations import Segmentation, load_segmenter, require_segmentation
@@ -86,6 +86,7 @@ class _Pass:
             trajectory_id=trajectory_id,
         )
 
+    @taking_a_core()
     def drain(self, splicer: Splicer) -> None:
         try:
             while not self.stop.is_set() and self.batch(splicer):
