@@ -45,6 +45,11 @@ BEGIN
 END $$;
 
 
+-- A short trajectory is read whole in less time than it takes to find the part that matters.
+CREATE OR REPLACE FUNCTION trajseg_data.is_worth_planning(n_points bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN n_points > 150;
+
+
 -- Roughly how many of a trajectory's fixes lie in a range of times, without counting them.
 CREATE OR REPLACE FUNCTION trajseg_data.estimate_points(t trajseg_data.trajectories, first timestamptz, last timestamptz)
 RETURNS float8 LANGUAGE sql STABLE PARALLEL SAFE

@@ -10,17 +10,19 @@ RETURNS TABLE (
 #variable_conflict use_variable
 DECLARE
     t trajectories;
+    is_partial boolean;
     planned float8 := 0;
 BEGIN
     FOR t IN SELECT * FROM trajectories u WHERE u.dataset_id = dataset_id AND u.unsurveyed_from IS NOT NULL
              ORDER BY u.id LOOP
         trajectory_id := t.id;
         SELECT earliest(), earliest(), latest(), latest() INTO read_from, keep_from, keep_until, read_until;
-        IF t.has_final_limits AND t.unsurveyed_from > t.started_at THEN
+        is_partial := t.has_final_limits AND is_worth_planning(t.n_points);
+        IF is_partial AND t.unsurveyed_from > t.started_at THEN
             keep_from := nth_fix_before(dataset_id, t.id, t.unsurveyed_from, reach);
             read_from := nth_fix_before(dataset_id, t.id, keep_from, reach);
         END IF;
-        IF t.has_final_limits AND t.unsurveyed_until < t.ended_at THEN
+        IF is_partial AND t.unsurveyed_until < t.ended_at THEN
             keep_until := nth_fix_before(dataset_id, t.id, t.unsurveyed_until, -reach);
         END IF;
         IF t.n_points > piece_size AND estimate_points(t, keep_from, keep_until) > piece_size / 10 THEN

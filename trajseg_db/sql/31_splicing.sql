@@ -110,7 +110,7 @@ BEGIN
     LOOP
         read_from := earliest(); keep_from := earliest(); keep_until := latest(); read_until := latest();
         resume_from := latest(); first_span_from := NULL; first_label := NULL; next_span_from := NULL; next_label := NULL;
-        IF c.first > c.started_at THEN
+        IF c.first > c.started_at AND is_worth_planning(c.n_points) THEN
             keep_from := border_before(n, c.id, c.first, c.margin, stops_at_gaps);
             read_from := border_before(n, c.id, keep_from, c.margin, stops_at_gaps);
         END IF;
@@ -122,7 +122,7 @@ BEGIN
             read_until := resume_from;
         ELSE
             resume_from := latest();
-            IF c.last < c.ended_at THEN
+            IF c.last < c.ended_at AND is_worth_planning(c.n_points) THEN
                 keep_until := border_after(n, c.id, c.last, c.margin, stops_at_gaps);
                 read_until := border_after(n, c.id, keep_until - interval '1 microsecond', c.margin, stops_at_gaps);
             END IF;
@@ -182,7 +182,8 @@ BEGIN
         nullif(confidences[n.i], 'NaN'), model_id, point_counts[n.i], are_stays[n.i], are_examples[n.i],
         are_anchors[n.i], labels[label_numbers[n.i] + 1],
         CASE WHEN are_stays[n.i] THEN ST_Point(centre_lons[n.i], centre_lats[n.i], 4326) END,
-        features[(n.i - 1) * width + 1 : n.i * width], nth_geometry(lines, line_bounds, n.i)
+        -- The subquery makes one flat copy. A slice of the variable itself would copy all of it, for each row.
+        (SELECT features[:])[(n.i - 1) * width + 1 : n.i * width], nth_geometry(lines, line_bounds, n.i)
     FROM unnest(ids[1:cardinality(starts)]) WITH ORDINALITY AS n (id, i);
 END $$;
 
