@@ -135,6 +135,7 @@ BEGIN
     SELECT *, true, place_id FROM place_points WHERE place_id = ANY (opened) AND is_core;
     PERFORM judge_pending(s.eps_m, 1, false);
     ANALYZE pg_temp.place_verdicts (cluster);
+    CREATE INDEX place_verdicts_by_fix ON pg_temp.place_verdicts (trajectory_id, time);
 
     -- The points that are not core and may be affected, each with its core neighbours' nodes, nearest first.
     CREATE TEMP TABLE place_borders AS
@@ -152,7 +153,10 @@ BEGIN
         SELECT p.trajectory_id, p.time, array_agg(coalesce(v.cluster, -core.place_id) ORDER BY
             round(metres_between(point(p.x, p.y), point(core.x, core.y)) * 1e6), core.trajectory_id, core.time) AS nodes
         FROM suspects p CROSS JOIN place_neighbours(p.scope, p.x, p.y, eps) core
-        LEFT JOIN pg_temp.place_verdicts v ON (v.trajectory_id, v.time) = (core.trajectory_id, core.time)
+        -- A look-up, since the planner expects billions of neighbours and would size a hash join for them.
+        LEFT JOIN LATERAL (
+            SELECT cluster FROM pg_temp.place_verdicts
+            WHERE (trajectory_id, time) = (core.trajectory_id, core.time) OFFSET 0) v ON true
         WHERE core.is_core GROUP BY p.trajectory_id, p.time
     )
     SELECT p.*, coalesce(p.place_id, e.place_id) AS old_place, c.nodes
@@ -192,5 +196,6 @@ BEGIN
         UPDATE pg_temp.place_verdicts SET cluster = lowest FROM merged WHERE cluster = node AND lowest <> node
     )
     INSERT INTO pg_temp.places_joined SELECT -node, lowest FROM merged WHERE node < 0;
+    DROP INDEX pg_temp.place_verdicts_by_fix;
     DROP TABLE pg_temp.place_events, pg_temp.place_borders;
 END $$;
