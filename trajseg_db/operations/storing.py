@@ -3,19 +3,18 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from trajseg_db.core import cleaning
-from trajseg_db.core.arrays import Ints, run_bounds
-from trajseg_db.core.lines import make_lines
+from trajseg_db.core.arrays import Ints
 from trajseg_db.db import bulk
 from trajseg_db.db.connection import Connection
 from trajseg_db.db.fixes import RANGES, Ranges
-from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, timestamps, unpack_array
-from trajseg_db.operations.survey import POINTS_FOR_FINAL_LIMITS, survey
+from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, unpack_array
+from trajseg_db.operations.survey import add_surveyed, survey
 from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES, time_unit
 from trajseg_db.readers.load import TrackBatch
 from trajseg_db.readers.pipeline import one_ahead
@@ -39,7 +38,7 @@ class _Writer:
     trajectories: pl.DataFrame  # name and subject, by the batches' track numbers
     slots: Sequence[int]  # of the batches' measurements
 
-    def _names(self, batch: TrackBatch) -> dict[str, list[str | None]]:
+    def _names(self, batch: TrackBatch) -> dict[str, list[Any]]:
         rows = self.trajectories[batch.first_track : batch.fixes["track"][-1] + 1]
         return {"names": rows["name"].to_list(), "subjects": rows["subject"].to_list()}
 
@@ -114,37 +113,17 @@ class Filler(_Writer):
     def _write(self, batch: TrackBatch, found: cleaning.Findings) -> Written:
         track = batch.fixes["track"].to_numpy() - batch.first_track
         time, lon, lat = (batch.fixes[name].to_numpy() for name in ("time", "lon", "lat"))
-        bounds = run_bounds(track)
-        sizes = np.diff(bounds)
-        packed_ids = self.connection.value(
-            """SELECT array_send(trajseg_data.add_surveyed_trajectories(%(id)s::integer, %(names)s::text[],
-                %(subjects)s::text[], %(sizes)s::bigint[], %(starts)s::timestamptz[], %(ends)s::timestamptz[],
-                %(max_gaps)s::bigint[], %(max_speeds)s::float8[], %(are_final)s::boolean[]))""",
-            id=self.dataset_id,
-            **self._names(batch),
-            sizes=sizes,
-            starts=timestamps(time[bounds[:-1]]),
-            ends=timestamps(time[bounds[1:] - 1]),
-            max_gaps=found.max_gap,
-            max_speeds=found.max_speed,
-            are_final=sizes >= POINTS_FOR_FINAL_LIMITS,
+        names = self._names(batch)
+        ids = add_surveyed(
+            self.connection,
+            self.dataset_id,
+            names["names"],
+            names["subjects"],
+            (track, time, lon, lat),
+            found,
         )
         self.n_spikes += int(found.is_spike.sum())
-        ids = unpack_array(packed_ids)
         self._fill(batch, ids, is_spike=found.is_spike)
-        if len(found.gaps):
-            lines = make_lines(lon, lat, found.gaps, found.gaps + 2)
-            self.connection.rows(
-                """INSERT INTO trajseg_data.gaps (trajectory_id, started_at, ended_at, geom)
-                SELECT g.id, g.first, g.last, trajseg_data.nth_geometry(%(lines)s::bytea, %(bounds)s::bigint[], g.n)
-                FROM unnest(%(ids)s::integer[], %(starts)s::timestamptz[], %(ends)s::timestamptz[])
-                    WITH ORDINALITY AS g (id, first, last, n)""",
-                ids=ids[track[found.gaps]],
-                starts=timestamps(time[found.gaps]),
-                ends=timestamps(time[found.gaps + 1]),
-                lines=lines.wkb,
-                bounds=lines.bounds,
-            )
         return Written(_examples(batch, ids), len(time), 0, batch.fixes.clear())
 
     def _write_piece(self, batch: TrackBatch) -> Written:

@@ -1,17 +1,22 @@
 """Find the gaps and spikes where points changed, and give new trajectories their limits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from trajseg_db.core import cleaning
-from trajseg_db.core.arrays import Ints
+from trajseg_db.core.arrays import Floats, Ints, run_bounds
 from trajseg_db.core.lines import make_lines
 from trajseg_db.db.fixes import RANGES, Points, Ranges, read_points
 from trajseg_db.db.session import Session
-from trajseg_db.db.wire import select_arrays, timestamps
+from trajseg_db.db.wire import select_arrays, timestamps, unpack_array
 
 PIECE_POINTS = 500_000
 REACH = 4 * cleaning.LONGEST_SPIKE  # fixes that can sway whether one is a spike
-POINTS_FOR_FINAL_LIMITS = 30
+
+Columns = tuple[
+    Ints, Ints, Floats, Floats
+]  # for each fix: its trajectory, counting from 0, time, lon and lat
 
 
 def survey(session: Session, dataset_id: int) -> None:
@@ -37,12 +42,11 @@ def survey(session: Session, dataset_id: int) -> None:
 
 def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> None:
     """Survey one range a trajectory. Hold the dataset's lock."""
-    max_gap, max_speed, is_final = select_arrays(
+    max_gap, max_speed = select_arrays(
         session,
         (
             "coalesce(extract(epoch FROM coalesce(d.max_gap, final.max_gap)) * 1000000, 0)::bigint",
             "coalesce(d.max_speed_mps, final.max_speed_mps, 0)",
-            f"t.has_final_limits OR t.n_points >= {POINTS_FOR_FINAL_LIMITS}",
         ),
         "unnest(%(ids)s::integer[]) WITH ORDINALITY AS r (id, position)"
         " JOIN trajseg_data.trajectories t ON t.id = r.id JOIN trajseg_data.datasets d ON d.id = t.dataset_id"
@@ -57,19 +61,56 @@ def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Point
         return rows[(kept.first[track[rows]] <= time[rows]) & (time[rows] <= kept.last[track[rows]])]
 
     flipped = within_kept(np.flatnonzero(found.is_spike != points.is_spike))
-    gaps = within_kept(found.gaps)
-    lines = make_lines(points.lon, points.lat, gaps, gaps + 2)
     session.rows(
-        f"""SELECT trajseg_data.write_survey(%(dataset_id)s::integer, {RANGES},
-            %(max_gaps)s::bigint[], %(max_speeds)s::float8[], %(are_final)s::boolean[],
-            %(flipped_ids)s::integer[], %(flipped_times)s::timestamptz[], %(gap_ids)s::integer[],
-            %(gap_starts)s::timestamptz[], %(gap_ends)s::timestamptz[], %(lines)s::bytea, %(bounds)s::bigint[])""",
+        f"""SELECT trajseg_data.write_survey(%(dataset_id)s::integer, {RANGES}, %(max_gaps)s::bigint[],
+            %(max_speeds)s::float8[], %(flipped_ids)s::integer[], %(flipped_times)s::timestamptz[])""",
         dataset_id=dataset_id,
         max_gaps=found.max_gap,
         max_speeds=found.max_speed,
-        are_final=is_final,
         flipped_ids=kept.trajectory_id[track[flipped]],
         flipped_times=timestamps(time[flipped]),
+        **kept.parameters(),
+    )
+    _replace_gaps(session, kept, (track, time, points.lon, points.lat), within_kept(found.gaps))
+
+
+def add_surveyed(
+    session: Session,
+    dataset_id: int,
+    names: Sequence[str],
+    subjects: Sequence[str | None],
+    fixes: Columns,
+    found: cleaning.Findings,
+) -> Ints:
+    """Add whole trajectories that were examined before being stored, which writes no row twice. Returns their ids."""
+    track, time, _, _ = fixes
+    bounds = run_bounds(track)
+    first, last = time[bounds[:-1]], time[bounds[1:] - 1]
+    packed_ids = session.value(
+        """SELECT array_send(trajseg_data.add_surveyed_trajectories(%(id)s::integer, %(names)s::text[],
+            %(subjects)s::text[], %(sizes)s::bigint[], %(starts)s::timestamptz[], %(ends)s::timestamptz[],
+            %(max_gaps)s::bigint[], %(max_speeds)s::float8[]))""",
+        id=dataset_id,
+        names=names,
+        subjects=subjects,
+        sizes=np.diff(bounds),
+        starts=timestamps(first),
+        ends=timestamps(last),
+        max_gaps=found.max_gap,
+        max_speeds=found.max_speed,
+    )
+    ids = unpack_array(packed_ids)
+    if len(found.gaps):
+        _replace_gaps(session, Ranges(ids, first, last), fixes, found.gaps)
+    return ids
+
+
+def _replace_gaps(session: Session, kept: Ranges, fixes: Columns, gaps: Ints) -> None:
+    track, time, lon, lat = fixes
+    lines = make_lines(lon, lat, gaps, gaps + 2)
+    session.rows(
+        f"""SELECT trajseg_data.replace_gaps({RANGES}, %(gap_ids)s::integer[], %(gap_starts)s::timestamptz[],
+            %(gap_ends)s::timestamptz[], %(lines)s::bytea, %(bounds)s::bigint[])""",
         gap_ids=kept.trajectory_id[track[gaps]],
         gap_starts=timestamps(time[gaps]),
         gap_ends=timestamps(time[gaps + 1]),

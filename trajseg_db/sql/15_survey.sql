@@ -38,12 +38,62 @@ BEGIN
 END $$;
 
 
--- Stores the limits of surveyed trajectories, and replaces their spikes, and the gaps that start, between
--- keep_from and keep_until.
+-- Limits that come from a handful of fixes are derived again when more come.
+CREATE OR REPLACE FUNCTION trajseg_data.settles_limits(n_points bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN n_points >= 30;
+
+
+-- Adds trajectories whose points the driver has already surveyed, and returns their ids in the same order.
+CREATE OR REPLACE FUNCTION trajseg_data.add_surveyed_trajectories(
+    dataset_id integer, names text[], subjects text[], sizes bigint[], starts timestamptz[], ends timestamptz[],
+    max_gaps_us bigint[], max_speeds_mps float8[]
+) RETURNS integer[] LANGUAGE sql
+BEGIN ATOMIC
+    WITH added AS (
+        INSERT INTO trajectories AS t (
+            dataset_id, name, subject, n_points, started_at, ended_at, max_gap, max_speed_mps, has_final_limits)
+        SELECT add_surveyed_trajectories.dataset_id, n.name, coalesce(n.subject, n.name), n.size, n.first, n.last,
+            justify_hours(n.max_gap_us * interval '1 microsecond'), n.max_speed_mps, settles_limits(n.size)
+        FROM unnest(names, subjects, sizes, starts, ends, max_gaps_us, max_speeds_mps) WITH ORDINALITY
+            AS n (name, subject, size, first, last, max_gap_us, max_speed_mps, position)
+        ORDER BY n.position
+        RETURNING t.id
+    ) SELECT array_agg(a.id ORDER BY a.id) FROM added a;
+END;
+
+
+-- Stores the limits of trajectories that were surveyed from keep_from to keep_until, and the spikes that changed.
 CREATE OR REPLACE FUNCTION trajseg_data.write_survey(
     dataset_id integer, trajectory_ids integer[], keep_froms timestamptz[], keep_untils timestamptz[],
-    max_gaps_us bigint[], max_speeds_mps float8[], are_final boolean[],
-    flipped_trajectory_ids integer[], flipped_times timestamptz[],
+    max_gaps_us bigint[], max_speeds_mps float8[], flipped_trajectory_ids integer[], flipped_times timestamptz[]
+) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
+#variable_conflict use_variable
+BEGIN
+    PERFORM mark_stale(dataset_id, array_agg(t.id), array_agg(earliest()), array_agg(latest()))
+    FROM unnest(trajectory_ids, max_gaps_us) AS r (trajectory_id, max_gap_us)
+    JOIN trajectories t ON t.id = r.trajectory_id AND t.max_gap <> r.max_gap_us * interval '1 microsecond';
+
+    UPDATE trajectories t
+    SET max_gap = justify_hours(r.max_gap_us * interval '1 microsecond'), max_speed_mps = r.max_speed_mps,
+        has_final_limits = t.has_final_limits OR settles_limits(t.n_points),
+        unsurveyed_from = CASE WHEN r.keep_until < least(t.unsurveyed_until, t.ended_at) THEN r.keep_until END,
+        unsurveyed_until = CASE WHEN r.keep_until < least(t.unsurveyed_until, t.ended_at) THEN t.unsurveyed_until END
+    FROM unnest(trajectory_ids, keep_untils, max_gaps_us, max_speeds_mps)
+        AS r (trajectory_id, keep_until, max_gap_us, max_speed_mps)
+    WHERE t.id = r.trajectory_id;
+
+    UPDATE points p SET is_spike = NOT p.is_spike
+    FROM unnest(flipped_trajectory_ids, flipped_times) AS f (trajectory_id, time)
+    WHERE p.dataset_id = dataset_id AND p.trajectory_id = f.trajectory_id AND p.time = f.time;
+
+    PERFORM mark_stale(dataset_id, flipped_trajectory_ids, flipped_times, flipped_times);
+    PERFORM note_place_changes(dataset_id, NULL, trajectory_ids, keep_froms, keep_untils);
+END $$;
+
+
+-- Replaces the gaps that start between keep_from and keep_until. One that is found again keeps its id.
+CREATE OR REPLACE FUNCTION trajseg_data.replace_gaps(
+    trajectory_ids integer[], keep_froms timestamptz[], keep_untils timestamptz[],
     gap_trajectory_ids integer[], gap_starts timestamptz[], gap_ends timestamptz[], gap_lines bytea,
     gap_line_bounds bigint[]
 ) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
@@ -52,23 +102,6 @@ DECLARE
     old_gap_ids bigint[];
     kept_gap_ids bigint[];
 BEGIN
-    PERFORM mark_stale(dataset_id, array_agg(t.id), array_agg(earliest()), array_agg(latest()))
-    FROM unnest(trajectory_ids, max_gaps_us) AS r (trajectory_id, max_gap_us)
-    JOIN trajectories t ON t.id = r.trajectory_id AND t.max_gap <> r.max_gap_us * interval '1 microsecond';
-
-    UPDATE trajectories t
-    SET max_gap = justify_hours(r.max_gap_us * interval '1 microsecond'), max_speed_mps = r.max_speed_mps,
-        has_final_limits = r.is_final,
-        unsurveyed_from = CASE WHEN r.keep_until < least(t.unsurveyed_until, t.ended_at) THEN r.keep_until END,
-        unsurveyed_until = CASE WHEN r.keep_until < least(t.unsurveyed_until, t.ended_at) THEN t.unsurveyed_until END
-    FROM unnest(trajectory_ids, keep_untils, max_gaps_us, max_speeds_mps, are_final)
-        AS r (trajectory_id, keep_until, max_gap_us, max_speed_mps, is_final)
-    WHERE t.id = r.trajectory_id;
-
-    UPDATE points p SET is_spike = NOT p.is_spike
-    FROM unnest(flipped_trajectory_ids, flipped_times) AS f (trajectory_id, time)
-    WHERE p.dataset_id = dataset_id AND p.trajectory_id = f.trajectory_id AND p.time = f.time;
-
     old_gap_ids := ARRAY(
         SELECT g.id FROM unnest(trajectory_ids, keep_froms, keep_untils) AS r (trajectory_id, keep_from, keep_until)
         JOIN gaps g ON g.trajectory_id = r.trajectory_id AND g.started_at BETWEEN r.keep_from AND r.keep_until);
@@ -82,7 +115,4 @@ BEGIN
         RETURNING g.id
     ) SELECT array_agg(k.id) INTO kept_gap_ids FROM kept k;
     DELETE FROM gaps g WHERE g.id = ANY (ARRAY(SELECT unnest(old_gap_ids) EXCEPT SELECT unnest(kept_gap_ids)));
-
-    PERFORM mark_stale(dataset_id, flipped_trajectory_ids, flipped_times, flipped_times);
-    PERFORM note_place_changes(dataset_id, NULL, trajectory_ids, keep_froms, keep_untils);
 END $$;

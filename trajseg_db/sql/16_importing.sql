@@ -1,24 +1,5 @@
 -- What an import of files needs besides adding points. Callers hold the dataset's lock.
 
--- Adds trajectories whose points the driver has already surveyed, and returns their ids in the same order.
-CREATE OR REPLACE FUNCTION trajseg_data.add_surveyed_trajectories(
-    dataset_id integer, names text[], subjects text[], sizes bigint[], starts timestamptz[], ends timestamptz[],
-    max_gaps_us bigint[], max_speeds_mps float8[], are_final boolean[]
-) RETURNS integer[] LANGUAGE sql
-BEGIN ATOMIC
-    WITH added AS (
-        INSERT INTO trajectories AS t (
-            dataset_id, name, subject, n_points, started_at, ended_at, max_gap, max_speed_mps, has_final_limits)
-        SELECT add_surveyed_trajectories.dataset_id, n.name, coalesce(n.subject, n.name), n.size, n.first, n.last,
-            justify_hours(n.max_gap_us * interval '1 microsecond'), n.max_speed_mps, n.is_final
-        FROM unnest(names, subjects, sizes, starts, ends, max_gaps_us, max_speeds_mps, are_final) WITH ORDINALITY
-            AS n (name, subject, size, first, last, max_gap_us, max_speed_mps, is_final, position)
-        ORDER BY n.position
-        RETURNING t.id
-    ) SELECT array_agg(a.id ORDER BY a.id) FROM added a;
-END;
-
-
 -- Whether a spreadsheet that shows whole units would show the one time as the other. It drops the seconds of a
 -- minute, and rounds the fractions of a second.
 CREATE OR REPLACE FUNCTION trajseg_data.is_shown_as(exact timestamptz, shown timestamptz, unit interval)
