@@ -41,7 +41,9 @@ def next_release(tmp_path):
         migrations = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
         head = ScriptDirectory(str(migrations)).get_current_head()
         (migrations / "versions" / "next.py").write_text(NEXT_MIGRATION.format(head=head))
-        (shutil.copytree(schema.SQL, tmp_path / "sql") / "99_next.sql").write_text(NEXT_SQL)
+        topic = shutil.copytree(schema.SQL, tmp_path / "sql") / "99_next"
+        topic.mkdir()
+        (topic / "notes.sql").write_text(NEXT_SQL)
         patch.setattr(schema, "MIGRATIONS", migrations)
         patch.setattr(schema, "SQL", tmp_path / "sql")
         patch.setattr(schema, "release", lambda: "99.0.0")

@@ -34,10 +34,19 @@ COMMENT ON FUNCTION trajseg.version IS 'The installed release, and after the + a
 """
 
 
+def _topics() -> list[Path]:
+    """The SQL files in the order in which they are applied: that of their paths, folder by folder."""
+    return sorted(path for path in SQL.rglob("*.sql") if path.parent != SQL / "install")
+
+
 @cache
 def digest() -> str:
     """Changes whenever a migration, an SQL file or the vocabulary does."""
-    sources = [*sorted((MIGRATIONS / "versions").glob("*.py")), *sorted(SQL.rglob("*.sql"))]
+    sources = [
+        *sorted((MIGRATIONS / "versions").glob("*.py")),
+        *_topics(),
+        *sorted(SQL.glob("install/*.sql")),
+    ]
     text = vocabulary_sql() + "".join(path.read_text("utf-8") for path in sources)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
@@ -66,7 +75,7 @@ def before_migrations() -> list[str]:
 
 
 def after_migrations() -> list[str]:
-    topics = [path.read_text("utf-8") for path in sorted(SQL.glob("*.sql"))]
+    topics = [path.read_text("utf-8") for path in _topics()]
     return [vocabulary_sql(), *topics, _STAMP.format(full_version()), install_step("privileges")]
 
 
