@@ -303,10 +303,13 @@ def test_bad_options_are_refused_and_change_nothing(db, cli):
         ("d --source all --label x", "either a source or a label"),
         ("d --label x", "no segmentation"),
         ("d --source all --min-stay 5min", "only applies"),
-        ("d --rechoose --min-stay soon", "soon"),
+        ("d --rechoose --min-stay soon", "The minimum stay: 'soon' is not a duration"),
+        ("d --stay-radius 0", "The stay radius: 0.0 is not a number"),
         ("d --shared --names harbours,ports", "syntax error"),
     ]:
         assert message in cli("places", *arguments.split(), status=1).err
+    with pytest.raises(InputError, match=r"no option 'eps'.*eps_m"):
+        find_places(db, "d", eps=5)
     assert db.rows("TABLE trajseg.place_parameters") == before
 
 

@@ -3,7 +3,9 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
+from typing import TypedDict, Unpack
 
+from trajseg_db.core.methods import method_class
 from trajseg_db.db.segmentations import find_segmentation, require_segmentation
 from trajseg_db.db.session import Row, Session
 from trajseg_db.errors import InputError
@@ -13,8 +15,24 @@ from trajseg_db.operations.segment import update_stays
 from trajseg_db.operations.survey import survey
 from trajseg_db.operations.train import DEFAULTS, STAYS, Options, fit_model
 
-OPTIONS = """method => %(method)s::text, source => %(source)s::text, label => %(label)s::text,
+_CLUSTERING = """method => %(method)s::text, source => %(source)s::text, label => %(label)s::text,
     eps_m => %(eps_m)s::float8, min_points => %(min_points)s::integer, shared => %(shared)s::boolean"""
+
+
+class PlaceOptions(TypedDict, total=False):
+    """What a user may ask of places. None, like leaving one out, means its default."""
+
+    method: str | None  # dbscan or djcluster
+    source: str | None  # stays, slow or all
+    label: str | None  # cluster the fixes with this label instead
+    eps_m: float | None
+    min_points: int | None
+    shared: bool
+    stay_radius_m: float | None
+    min_stay: timedelta | str | None
+    names: str | None  # a query for `name_places`
+    rechoose: bool
+    rebuild: bool
 
 
 @dataclass(frozen=True)
@@ -38,9 +56,20 @@ class Places:
     n_named: int = 0  # by this run's `names`
 
 
-def _stay_options(radius_m: float | None, min_stay: timedelta | str | None) -> Options:
-    settings = {"radius_m": radius_m, "min_duration": min_stay}
-    return Options(settings={key: value for key, value in settings.items() if value is not None})
+def _stay_options(options: PlaceOptions) -> Options:
+    """As settings of spd. They are checked here, so that an error speaks of stays."""
+    settings = {}
+    for key, value, meaning in (
+        ("radius_m", options.get("stay_radius_m"), "The stay radius"),
+        ("min_duration", options.get("min_stay"), "The minimum stay"),
+    ):
+        if value is not None:
+            try:
+                method_class("spd").settings[key](value)
+            except InputError as error:
+                raise InputError(f"{meaning}: {error}") from None
+            settings[key] = value
+    return Options(settings=settings)
 
 
 def _update_stays(
@@ -89,44 +118,32 @@ def _summarise(session: Session, dataset_id: int) -> Places:
 
 
 def find_places(
-    session: Session,
-    dataset: str,
-    *,
-    method: str | None = None,
-    source: str | None = None,
-    label: str | None = None,
-    eps_m: float | None = None,
-    min_points: int | None = None,
-    shared: bool = False,
-    stay_radius_m: float | None = None,
-    min_stay: timedelta | str | None = None,
-    names: str | None = None,
-    rechoose: bool = False,
-    rebuild: bool = False,
-    progress: Progress = SILENT,
+    session: Session, dataset: str, progress: Progress = SILENT, **options: Unpack[PlaceOptions]
 ) -> Places:
     """With the same options as last time this only catches up, unless `rebuild` or `rechoose`.
 
-    Those two and `names`, a query for `name_places`, keep the stored options if no other is given.
+    Those two and `names` keep the stored options if no other is given.
     """
+    unset = dict.fromkeys(PlaceOptions.__annotations__)
+    if unknown := options.keys() - unset.keys():
+        raise InputError(f"Places have no option {min(unknown)!r}. The options are: {', '.join(unset)}.")
+    names, rechoose, rebuild = (
+        options.get("names"),
+        bool(options.get("rechoose")),
+        bool(options.get("rebuild")),
+    )
     found_id = dataset_id(session, dataset)
-    stay_options = _stay_options(stay_radius_m, min_stay)
-    options = session.row(
-        f"SELECT * FROM trajseg_data.resolve_place_options(%(id)s::integer, %(is_upkeep)s::boolean, {OPTIONS})",
+    clustering = session.row(
+        f"SELECT * FROM trajseg_data.resolve_place_options(%(id)s::integer, %(is_upkeep)s::boolean, {_CLUSTERING})",
         id=found_id,
         is_upkeep=rebuild or rechoose or names is not None,
-        method=method,
-        source=source,
-        label=label,
-        eps_m=eps_m,
-        min_points=min_points,
-        shared=shared,
+        **{**unset, **options},
     )
-    source = options["source"]
+    source, stay_options = clustering["source"], _stay_options(options)
     if source != "stays" and stay_options != DEFAULTS:
         raise InputError("A stay radius or a minimum stay only applies to places that are found from stays.")
 
-    with recorded(session, found_id, "places", {**options, **stay_options.settings}) as outcome:
+    with recorded(session, found_id, "places", {**clustering, **stay_options.settings}) as outcome:
         survey(session, found_id)
         if source == "stays":
             _update_stays(session, found_id, stay_options, progress, rechoose)
@@ -135,9 +152,9 @@ def find_places(
         progress.begin("Finding places")
         with session.transaction():  # so that a mistyped query of names leaves the old places
             session.rows(
-                f"CALL trajseg.find_places(%(dataset)s::text, {OPTIONS},"
+                f"CALL trajseg.find_places(%(dataset)s::text, {_CLUSTERING},"
                 " rechoose => %(rechoose)s::boolean, rebuild => %(rebuild)s::boolean)",
-                **options,
+                **clustering,
                 dataset=dataset,
                 rechoose=rechoose,
                 rebuild=rebuild,
