@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.importing import write_csv
 from benchmarks.measuring import TRAJSEG, Measured, another_process, time_commands
 from trajseg_db.db.connection import connect
-from trajseg_db.db.fixes import read_points, whole
+from trajseg_db.db.points import read_points, whole
 from trajseg_db.operations.runs import dataset_id
 
 DATASET = "report benchmark"

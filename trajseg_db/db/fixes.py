@@ -1,70 +1,14 @@
-"""Ranges of stored points, read into the core's arrays."""
+"""Ranges of stored points as the core's Fixes, with their stretches, columns and examples."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import Bools, Floats, Ints, expand_ranges, search_pairs
+from trajseg_db.core.arrays import Ints, expand_ranges, search_pairs
 from trajseg_db.core.fixes import NO_LABEL, Fixes, stretch_numbers
+from trajseg_db.db.points import RANGES, Ranges, read_points
 from trajseg_db.db.session import Session
-from trajseg_db.db.wire import select_arrays, timestamps, unpack_array
-
-# earliest() and latest() in SQL.
-EARLIEST, LATEST = (int(np.datetime64(day, "us").astype(np.int64)) for day in ("0002-01-01", "9999-01-01"))
-
-
-class Ranges(NamedTuple):
-    """Times of trajectories, in microseconds, both ends included."""
-
-    trajectory_id: Ints
-    first: Ints
-    last: Ints
-
-    def take(self, rows: Ints | Bools) -> "Ranges":
-        return Ranges._make(column[rows] for column in self)
-
-    def parameters(self) -> dict[str, object]:
-        return {"ids": self.trajectory_id, "firsts": timestamps(self.first), "lasts": timestamps(self.last)}
-
-
-RANGES = "%(ids)s::integer[], %(firsts)s::timestamptz[], %(lasts)s::timestamptz[]"
-
-
-def whole(trajectory_ids: Ints) -> Ranges:
-    return Ranges(
-        trajectory_ids, np.full(len(trajectory_ids), EARLIEST), np.full(len(trajectory_ids), LATEST)
-    )
-
-
-class Points(NamedTuple):
-    """Rows of the points table, in order of range, then time."""
-
-    range: Ints  # the index of the range that each lies in
-    time: Ints
-    lon: Floats
-    lat: Floats
-    is_invalid: Bools
-    is_spike: Bools
-    measurements: Sequence[Floats] = ()
-
-
-def read_points(session: Session, dataset_id: int, ranges: Ranges, slots: Sequence[int] = ()) -> Points:
-    row = session.row(
-        f"SELECT * FROM trajseg_data.read_fixes(%(dataset_id)s::integer, {RANGES}, %(slots)s::integer[])",
-        dataset_id=dataset_id,
-        slots=np.array(slots, np.int64),
-        **ranges.parameters(),
-    )
-    flag, range_index = np.divmod(unpack_array(row["ranges"]) - 1, len(ranges.first))
-    time = unpack_array(row["times"])
-    is_in_order = (np.diff(range_index) >= (np.diff(time) <= 0)).all()
-    order = slice(None) if is_in_order else np.lexsort((time, range_index))
-    lon, lat, *measurements = (
-        unpack_array(packed).astype(np.float64, copy=False)[order]
-        for packed in (row["lons"], row["lats"], *row["measurements"])
-    )
-    return Points(range_index[order], time[order], lon, lat, flag[order] == 1, flag[order] == 2, measurements)
+from trajseg_db.db.wire import select_arrays, unpack_array
 
 
 def read_fixes(session: Session, dataset_id: int, ranges: Ranges, columns: Sequence[str] = ()) -> Fixes:

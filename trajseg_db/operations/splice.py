@@ -15,12 +15,12 @@ from trajseg_db.core.cutting import Cut, cut
 from trajseg_db.core.features import MOTION_FEATURES
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.segmenter import Segmenter
-from trajseg_db.db.fixes import LATEST, RANGES, Ranges, read_fixes, read_known
+from trajseg_db.db.fixes import read_fixes, read_known
+from trajseg_db.db.points import LATEST, PIECE_POINTS, RANGES, Ranges
 from trajseg_db.db.segmentations import Segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.db.wire import timestamps, unpack_array
 
-PIECE_POINTS = 500_000  # a longer change is done in pieces, each spliced onto the one before
 FEATURE_REACH = 3  # fixes that a stored feature reads beyond its segment
 WIDENING = 8
 

@@ -12,7 +12,7 @@ from trajseg_db.core import cleaning
 from trajseg_db.core.arrays import Ints
 from trajseg_db.db import bulk
 from trajseg_db.db.connection import Connection
-from trajseg_db.db.fixes import RANGES, Ranges
+from trajseg_db.db.points import RANGES, Points, Ranges
 from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, unpack_array
 from trajseg_db.operations.survey import add_surveyed, survey
 from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES, time_unit
@@ -112,14 +112,16 @@ class Filler(_Writer):
 
     def _write(self, batch: TrackBatch, found: cleaning.Findings) -> Written:
         track = batch.fixes["track"].to_numpy() - batch.first_track
-        time, lon, lat = (batch.fixes[name].to_numpy() for name in ("time", "lon", "lat"))
+        time, lon, lat, is_invalid = (
+            batch.fixes[name].to_numpy() for name in ("time", "lon", "lat", "is_invalid")
+        )
         names = self._names(batch)
         ids = add_surveyed(
             self.connection,
             self.dataset_id,
             names["names"],
             names["subjects"],
-            (track, time, lon, lat),
+            Points(track, time, lon, lat, is_invalid, found.is_spike),
             found,
         )
         self.n_spikes += int(found.is_spike.sum())

@@ -9,7 +9,8 @@ from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.learning import suggesting
 from trajseg_db.core.lines import make_lines
 from trajseg_db.core.segmenter import Segmenter
-from trajseg_db.db.fixes import Ranges, read_fixes, read_known
+from trajseg_db.db.fixes import read_fixes, read_known
+from trajseg_db.db.points import Ranges
 from trajseg_db.db.segmentations import find_segmentation, load_segmenter
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import select_arrays, timestamps

@@ -1,22 +1,17 @@
-"""Find the gaps and spikes where points changed, and give new trajectories their limits."""
+"""Where points changed: find the gaps and spikes, give new trajectories their limits, and pack the points."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from trajseg_db.core import cleaning
-from trajseg_db.core.arrays import Floats, Ints, run_bounds
+from trajseg_db.core.arrays import Ints, run_bounds
 from trajseg_db.core.lines import make_lines
-from trajseg_db.db.fixes import RANGES, Points, Ranges, read_points
+from trajseg_db.db.points import PIECE_POINTS, RANGES, Points, Ranges, add_packed, read_points, replace_packed
 from trajseg_db.db.session import Session
 from trajseg_db.db.wire import select_arrays, timestamps, unpack_array
 
-PIECE_POINTS = 500_000
 REACH = 4 * cleaning.LONGEST_SPIKE  # fixes that can sway whether one is a spike
-
-Columns = tuple[
-    Ints, Ints, Floats, Floats
-]  # for each fix: its trajectory, counting from 0, time, lon and lat
 
 
 def survey(session: Session, dataset_id: int) -> None:
@@ -37,10 +32,10 @@ def survey(session: Session, dataset_id: int) -> None:
             )
             if len(ids):
                 points = read_points(session, dataset_id, Ranges(ids, read_from, read_until))
-                survey_points(session, dataset_id, Ranges(ids, keep_from, keep_until), points)
+                _survey_points(session, dataset_id, Ranges(ids, keep_from, keep_until), points)
 
 
-def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> None:
+def _survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> None:
     """Survey one range a trajectory. Hold the dataset's lock."""
     max_gap, max_speed = select_arrays(
         session,
@@ -56,11 +51,8 @@ def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Point
     )
     track, time = points.range, points.time
     found = cleaning.examine(track, time, points.lon, points.lat, points.is_invalid, max_gap, max_speed)
-
-    def within_kept(rows: Ints) -> Ints:
-        return rows[(kept.first[track[rows]] <= time[rows]) & (time[rows] <= kept.last[track[rows]])]
-
-    flipped = within_kept(np.flatnonzero(found.is_spike != points.is_spike))
+    is_kept = kept.hold(track, time)
+    flipped = np.flatnonzero(is_kept & (found.is_spike != points.is_spike))
     session.rows(
         f"""SELECT trajseg_data.write_survey(%(dataset_id)s::integer, {RANGES}, %(max_gaps)s::bigint[],
             %(max_speeds)s::float8[], %(flipped_ids)s::integer[], %(flipped_times)s::timestamptz[])""",
@@ -71,7 +63,8 @@ def survey_points(session: Session, dataset_id: int, kept: Ranges, points: Point
         flipped_times=timestamps(time[flipped]),
         **kept.parameters(),
     )
-    _replace_gaps(session, kept, (track, time, points.lon, points.lat), within_kept(found.gaps))
+    _replace_gaps(session, kept, points, found.gaps[is_kept[found.gaps]])
+    replace_packed(session, kept, points._replace(is_spike=found.is_spike).take(is_kept))
 
 
 def add_surveyed(
@@ -79,12 +72,11 @@ def add_surveyed(
     dataset_id: int,
     names: Sequence[str],
     subjects: Sequence[str | None],
-    fixes: Columns,
+    points: Points,
     found: cleaning.Findings,
 ) -> Ints:
     """Add whole trajectories that were examined before being stored, which writes no row twice. Returns their ids."""
-    track, time, _, _ = fixes
-    bounds = run_bounds(track)
+    time, bounds = points.time, run_bounds(points.range)
     first, last = time[bounds[:-1]], time[bounds[1:] - 1]
     packed_ids = session.value(
         """SELECT array_send(trajseg_data.add_surveyed_trajectories(%(id)s::integer, %(names)s::text[],
@@ -101,13 +93,14 @@ def add_surveyed(
     )
     ids = unpack_array(packed_ids)
     if len(found.gaps):
-        _replace_gaps(session, Ranges(ids, first, last), fixes, found.gaps)
+        _replace_gaps(session, Ranges(ids, first, last), points, found.gaps)
+    add_packed(session, ids, points)
     return ids
 
 
-def _replace_gaps(session: Session, kept: Ranges, fixes: Columns, gaps: Ints) -> None:
-    track, time, lon, lat = fixes
-    lines = make_lines(lon, lat, gaps, gaps + 2)
+def _replace_gaps(session: Session, kept: Ranges, points: Points, gaps: Ints) -> None:
+    track, time = points.range, points.time
+    lines = make_lines(points.lon, points.lat, gaps, gaps + 2)
     session.rows(
         f"""SELECT trajseg_data.replace_gaps({RANGES}, %(gap_ids)s::integer[], %(gap_starts)s::timestamptz[],
             %(gap_ends)s::timestamptz[], %(lines)s::bytea, %(bounds)s::bigint[])""",

@@ -13,7 +13,8 @@ from trajseg_db.core.cutting import feature_names
 from trajseg_db.core.features import MOTION_FEATURES
 from trajseg_db.core.lines import make_lines
 from trajseg_db.core.segmenter import Segmenter, Training
-from trajseg_db.db.fixes import Ranges, read_fixes, read_known
+from trajseg_db.db.fixes import read_fixes, read_known
+from trajseg_db.db.points import Ranges
 from trajseg_db.db.segmentations import Segmentation, find_segmentation, require_segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.db.wire import select_arrays, timestamps

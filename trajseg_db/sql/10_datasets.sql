@@ -89,6 +89,7 @@ BEGIN
     PERFORM lock_dataset(dropped_id);
     PERFORM delete_places(dropped_id);
     PERFORM delete_segmentation(id) FROM segmentations WHERE dataset_id = dropped_id;
+    DELETE FROM packed_points WHERE trajectory_id IN (SELECT id FROM trajectories WHERE dataset_id = dropped_id);
     DELETE FROM datasets WHERE id = dropped_id;
     EXECUTE format('DROP TABLE points_%s', dropped_id);
 END $$;

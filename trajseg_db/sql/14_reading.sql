@@ -57,8 +57,12 @@ RETURN 1 + t.n_points * greatest(0, date_part('epoch', least(last, t.ended_at) -
     / greatest(date_part('epoch', t.ended_at - t.started_at), 1e-6);
 
 
--- Geometry number n of many that lie end to end in one value, with bounds as numpy has them.
-CREATE OR REPLACE FUNCTION trajseg_data.nth_geometry(packed bytea, bounds bigint[], n bigint) RETURNS geometry
+-- Part number n of many that lie end to end in one value, with bounds as numpy has them. NULL if it is empty.
+CREATE OR REPLACE FUNCTION trajseg_data.nth_part(packed bytea, bounds bigint[], n bigint) RETURNS bytea
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN bounds[n + 1] > bounds[n] THEN
-    ST_GeomFromWKB(substring(packed, bounds[n]::int + 1, (bounds[n + 1] - bounds[n])::int), 4326) END;
+    substring(packed, bounds[n]::int + 1, (bounds[n + 1] - bounds[n])::int) END;
+
+CREATE OR REPLACE FUNCTION trajseg_data.nth_geometry(packed bytea, bounds bigint[], n bigint) RETURNS geometry
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ST_GeomFromWKB(nth_part(packed, bounds, n), 4326);

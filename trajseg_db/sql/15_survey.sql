@@ -76,8 +76,8 @@ BEGIN
     UPDATE trajectories t
     SET max_gap = justify_hours(r.max_gap_us * interval '1 microsecond'), max_speed_mps = r.max_speed_mps,
         has_final_limits = t.has_final_limits OR settles_limits(t.n_points),
-        unsurveyed_from = CASE WHEN r.keep_until < least(t.unsurveyed_until, t.ended_at) THEN r.keep_until END,
-        unsurveyed_until = CASE WHEN r.keep_until < least(t.unsurveyed_until, t.ended_at) THEN t.unsurveyed_until END
+        unsurveyed_from = CASE WHEN r.keep_until < t.unsurveyed_until THEN r.keep_until END,
+        unsurveyed_until = CASE WHEN r.keep_until < t.unsurveyed_until THEN t.unsurveyed_until END
     FROM unnest(trajectory_ids, keep_untils, max_gaps_us, max_speeds_mps)
         AS r (trajectory_id, keep_until, max_gap_us, max_speed_mps)
     WHERE t.id = r.trajectory_id;

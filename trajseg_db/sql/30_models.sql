@@ -157,7 +157,7 @@ DECLARE
 BEGIN
     IF missing IS NOT NULL THEN
         RAISE 'That model needs columns that this dataset lacks: %.', missing
-            USING HINT = 'Import them, or train it with --ignore.';
+            USING HINT = 'Import them, or train it again and ignore them.';
     END IF;
     IF NOT EXISTS (SELECT FROM models_in_force m JOIN segmentations s ON s.id = m.segmentation_id
                    WHERE s.dataset_id = dataset_id AND s.name = name AND m.data = lent.data) THEN

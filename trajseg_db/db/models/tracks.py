@@ -88,6 +88,17 @@ class Point(Base):
     texts: Mapped[Json | None]
 
 
+class PackedPoints(Base):
+    """A block of a trajectory's points, copied by the survey in the form of `db.points`. Blocks never overlap."""
+
+    __tablename__ = "packed_points"
+
+    trajectory_id: Mapped[int] = mapped_column(primary_key=True)
+    ended_at: Mapped[datetime] = mapped_column(primary_key=True)
+    started_at: Mapped[datetime] = mapped_column(primary_key=True)
+    fixes: Mapped[bytes]
+
+
 class Gap(Base):
     __tablename__ = "gaps"
     __table_args__ = (

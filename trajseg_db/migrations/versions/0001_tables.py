@@ -44,6 +44,15 @@ def upgrade() -> None:
         schema=SCHEMA,
     )
     op.create_table(
+        "packed_points",
+        sa.Column("trajectory_id", sa.Integer(), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("fixes", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("trajectory_id", "ended_at", "started_at"),
+        schema=SCHEMA,
+    )
+    op.create_table(
         "place_points",
         sa.Column("trajectory_id", sa.Integer(), nullable=False),
         sa.Column("scope", sa.Integer(), nullable=False),
@@ -546,6 +555,7 @@ def upgrade() -> None:
     )
     # Coordinates hardly compress, and trying takes longer than all the rest of writing a line.
     op.execute("ALTER TABLE trajseg_data.segments ALTER geom SET STORAGE EXTERNAL")
+    op.execute("ALTER TABLE trajseg_data.packed_points ALTER fixes SET STORAGE PLAIN")
 
 
 def downgrade() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Ints
 from trajseg_db.core.segmenter import Json
-from trajseg_db.db.fixes import LATEST
+from trajseg_db.db.points import LATEST
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import select_arrays

@@ -9,7 +9,7 @@ import numpy as np
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints, owners, run_bounds
 from trajseg_db.core.segmenter import Json
 from trajseg_db.core.sphere import distance_m
-from trajseg_db.db.fixes import EARLIEST, LATEST, Ranges, read_points, whole
+from trajseg_db.db.points import EARLIEST, LATEST, Ranges, read_points, whole
 from trajseg_db.db.session import Session
 from trajseg_db.db.wire import select_arrays, timestamps
 from trajseg_db.outputs.report.contents import Chosen
