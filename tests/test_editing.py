@@ -10,7 +10,7 @@ import pytest
 
 from tests.tracks import add_examples, add_line, add_simulated, assert_segments_tile, at_minutes
 from trajseg_db.core.simulation import LABELS, START_US, simulate
-from trajseg_db.db.frames import read_view
+from trajseg_db.db.frames import points, select_view, snapshot
 from trajseg_db.errors import InputError
 from trajseg_db.operations.refresh import refresh
 
@@ -140,12 +140,19 @@ def test_points_labelled_before_any_segmentation_teach_the_first(db):
     assert np.mean(np.array(shown(db))[1500:] == truth[1500:]) > 0.8
 
 
-def test_reading_points_in_bulk_gives_what_the_view_shows(db):
+@pytest.mark.parametrize("batch_cells", [1000, 1_000_000])
+def test_reading_points_in_bulk_gives_what_the_view_shows(db, monkeypatch, batch_cells):
+    monkeypatch.setattr(points, "BATCH_CELLS", batch_cells)
+
     def assert_same():
         rows = db.rows(
-            "SELECT *, ST_AsBinary(geom) AS geom FROM trajseg.labelled_points ORDER BY trajectory, time"
+            """SELECT *, json_build_object('lon', ST_X(geom), 'lat', ST_Y(geom)) AS geom
+            FROM trajseg.labelled_points ORDER BY trajectory, time"""
         )
-        assert read_view(db, "labelled_points", "d").to_dicts() == rows
+        with snapshot(db):
+            assert [
+                row for frame in select_view(db, "labelled_points", "d") for row in frame.to_dicts()
+            ] == rows
 
     boats = simulate(3, 400)
     add_simulated(db, "d", boats, boats.time < START_US + 300 * 60e6)
@@ -157,6 +164,15 @@ def test_reading_points_in_bulk_gives_what_the_view_shows(db):
         label=AWKWARD,
     )
     add_simulated(db, "d", boats, boats.track == 2)
+    assert_same()
+    db.rows(
+        """INSERT INTO trajseg.examples (dataset, trajectory, label, started_at, ended_at)
+        SELECT 'd', '2', 'typed', time - interval '70 s', time + interval '130 s' FROM trajseg.points
+        WHERE trajectory = '2' AND id %% 40 = %(remainder)s""",
+        remainder=0,
+    )
+    assert_same()
+    db.rows("SELECT trajseg.drop_segmentation(dataset, name) FROM trajseg.segmentations")
     assert_same()
 
 

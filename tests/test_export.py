@@ -14,7 +14,8 @@ import shapely
 
 from tests.tracks import add_line, add_simulated
 from trajseg_db.core.simulation import simulate
-from trajseg_db.db import frames
+from trajseg_db.db.frames import points, queries
+from trajseg_db.db.points import read_points
 from trajseg_db.errors import TrajsegError
 from trajseg_db.operations.importing import import_tracks
 from trajseg_db.operations.places import find_places
@@ -28,7 +29,8 @@ SUFFIXES = (".gpkg", ".parquet", ".geojson", ".csv")
 @pytest.fixture(autouse=True)
 def _small_batches_in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(frames, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(queries, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(points, "BATCH_CELLS", 3000)
 
 
 @pytest.fixture
@@ -145,18 +147,18 @@ def test_only_an_earlier_export_is_replaced(db, cli, tmp_path):
         cli("export", "d", path, "--layer", "Points")
 
 
-def test_a_failure_half_way_leaves_the_old_file_and_nothing_else(db, boats, tmp_path):
+def test_a_failure_half_way_leaves_the_old_file_and_nothing_else(db, boats, tmp_path, monkeypatch):
     paths = [tmp_path / f"points{suffix}" for suffix in SUFFIXES]
     for path in paths:
         export(db, "boats", path, ["points"])
     before = [path.read_bytes() for path in paths]
-    db.rows("ALTER FUNCTION trajseg_data.labelled_points_in_order RENAME TO sound")
-    db.rows(
-        """CREATE FUNCTION trajseg_data.labelled_points_in_order(integer) RETURNS TABLE (LIKE_ROW) LANGUAGE sql STABLE
-        AS 'SELECT * FROM trajseg_data.sound($1) WHERE 1 / (id - 1500) < 2'""".replace(
-            "TABLE (LIKE_ROW)", db.value("SELECT pg_get_function_result('trajseg_data.sound'::regproc)")
-        )
-    )
+    last = db.value("SELECT id FROM trajseg.trajectories WHERE dataset = 'boats' AND name = '2'")
+
+    def failing_at_the_last_boat(session, dataset_id, ranges, slots):
+        session.rows("SELECT 1 / %(zero)s", zero=int(last not in ranges.trajectory_id))
+        return read_points(session, dataset_id, ranges, slots)
+
+    monkeypatch.setattr(points, "read_points", failing_at_the_last_boat)
     for path in paths:
         with pytest.raises(TrajsegError, match="division by zero"):
             export(db, "boats", path, ["points"])

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Unpack
 
 from trajseg_db.db.connection import Connection
-from trajseg_db.db.segmentations import Segmentation
+from trajseg_db.db.segmentations import Segmentation, require_segmentation
 from trajseg_db.errors import InputError
 from trajseg_db.operations import evaluate, manage, places, refresh, segment, suggest, train
-from trajseg_db.operations.places import Places
+from trajseg_db.operations.places import PlaceOptions, Places
+from trajseg_db.operations.runs import dataset_id
 from trajseg_db.operations.segment import Segmented
 from trajseg_db.readers.options import ReadOptions
 
@@ -111,37 +112,10 @@ class Dataset:
         suggest.suggest(self.connection, self.name, count)
         return self.read("suggestions")
 
-    def find_places(
-        self,
-        method: Literal["dbscan", "djcluster"] | None = None,
-        *,
-        source: Literal["stays", "slow", "all"] | None = None,
-        label: str | None = None,
-        eps_m: float | None = None,
-        min_points: int | None = None,
-        shared: bool = False,
-        stay_radius_m: float | None = None,
-        min_stay: timedelta | str | None = None,
-        names: str | None = None,
-        rechoose: bool = False,
-        rebuild: bool = False,
-    ) -> Places:
+    def find_places(self, method: str | None = None, /, **options: Unpack[PlaceOptions]) -> Places:
         """Cluster stays (the default), slow fixes, all fixes, or the fixes with one label."""
-        return places.find_places(
-            self.connection,
-            self.name,
-            method=method,
-            source=source,
-            label=label,
-            eps_m=eps_m,
-            min_points=min_points,
-            shared=shared,
-            stay_radius_m=stay_radius_m,
-            min_stay=min_stay,
-            names=names,
-            rechoose=rechoose,
-            rebuild=rebuild,
-        )
+        options.setdefault("method", method)
+        return places.find_places(self.connection, self.name, **options)
 
     def refresh(self) -> Segmented | None:
         """Bring the current segmentation and the places up to date. None if there are no points yet."""
@@ -172,11 +146,10 @@ class Dataset:
         """Those of the current segmentation, or of a named one."""
         if segmentation is None:
             return self.read("segments")
-        self.connection.rows(
-            "SELECT trajseg_data.segmentation_id(%(of)s, %(name)s)", of=self.name, name=segmentation
-        )
-        every = self.read("all_segments")
-        return every[every["segmentation"] == segmentation].reset_index(drop=True)
+        from trajseg_db.api.geoframes import read_frame
+
+        require_segmentation(self.connection, dataset_id(self.connection, self.name), segmentation)
+        return read_frame(self.connection, "all_segments", self.name, segmentation=segmentation)
 
     def places(self) -> "GeoDataFrame":
         return self.read("places")

@@ -1,13 +1,14 @@
 """Writing a dataset's results to a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import polars.selectors as cs
 
 from trajseg_db.db.connection import Connection
-from trajseg_db.db.frames import WKB, Batches, select_view, snapshot
+from trajseg_db.db.frames import WKB, select_view, snapshot
+from trajseg_db.db.frames.queries import Batches
 from trajseg_db.errors import InputError
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id
 from trajseg_db.outputs import formats
@@ -59,9 +60,9 @@ def export(
     dataset_id(connection, dataset)
     counts: dict[str, int] = {}
 
-    def frames(layer: str, geometry: Mapping[str, str]) -> Batches:
+    def frames(layer: str, shape_sql: str = WKB, reserved: Sequence[str] = ()) -> Batches:
         progress.begin(f"Writing {layer}")
-        with closing(select_view(connection, layer, dataset, geometry)) as batches:
+        with closing(select_view(connection, layer, dataset, shape_sql, reserved)) as batches:
             for frame in batches:
                 counts[layer] = counts.get(layer, 0) + len(frame)
                 # No file format has intervals.
@@ -74,7 +75,7 @@ def export(
         layers = layers or GEOPACKAGE_LAYERS
         with geopackage.updating(path, dataset, layers, overwrite) as draft, snapshot(connection):
             for layer in layers:
-                with closing(frames(layer, WKB)) as rows:
+                with closing(frames(layer)) as rows:
                     geopackage.write_layer(rows, draft, layer, GEOMETRY_KINDS[layer], dataset)
         return counts
 
@@ -89,8 +90,7 @@ def export(
             f"{path} exists and is not an earlier export. Choose another name, or add --overwrite."
         )
     (layer,) = layers or ["segments"]
-    kind = GEOMETRY_KINDS[layer]
-    geometry = chosen.point_columns if kind == "Point" else chosen.shape_columns
-    with replacing(path) as draft, snapshot(connection), closing(frames(layer, geometry)) as rows:
-        chosen.write(rows, draft, kind)
+    rows = frames(layer, chosen.shape_sql, chosen.reserved)
+    with replacing(path) as draft, snapshot(connection), closing(rows):
+        chosen.write(rows, draft, GEOMETRY_KINDS[layer])
     return counts

@@ -2,10 +2,13 @@
 
 import codecs
 import json
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -14,6 +17,7 @@ from trajseg_db.db.frames import WKB
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 # What a spreadsheet would run as a formula. A plain negative number is harmless.
 _FORMULA, _NUMBER = r"^'*\s*[=+\-@]", r"^-\d+(\.\d+)?$"
+_WKB_POINT = np.dtype([("is_little", "u1"), ("kind", "<u4"), ("lon", "<f8"), ("lat", "<f8")])
 
 Frames = Iterable[pl.DataFrame]
 
@@ -22,8 +26,23 @@ Frames = Iterable[pl.DataFrame]
 class Format:
     write: Callable[[Frames, Path, str], None]  # is also given the kind of geometry
     is_export: Callable[[Path], bool]  # whether an existing file is one that `write` made
-    point_columns: Mapping[str, str]
-    shape_columns: Mapping[str, str]
+    shape_sql: str  # encodes a geom that is no point
+    reserved: tuple[str, ...] = ()  # further names of columns that `write` makes
+
+
+def arrow_tables(frames: Frames, geometry_name: str) -> Iterator[Any]:
+    """With geom as WKB."""
+    import pyarrow as pa
+
+    for frame in frames:
+        geom = frame["geom"]
+        if geom.dtype == pl.Struct:
+            points = np.empty(len(geom), _WKB_POINT)
+            points["is_little"], points["kind"] = 1, 1
+            points["lon"], points["lat"] = geom.struct.unnest()
+            wkb = pa.Array.from_buffers(pa.binary(points.itemsize), len(points), [None, pa.py_buffer(points)])
+            geom = pl.Series(wkb)
+        yield frame.drop("geom").with_columns(geom.alias(geometry_name)).to_arrow()
 
 
 def _starts_with(start: bytes) -> Callable[[Path], bool]:
@@ -43,7 +62,8 @@ def _guarded(texts: pl.Series) -> pl.Series:
 def _write_csv(frames: Frames, path: Path, kind: str) -> None:
     with path.open("wb") as file:
         for number, frame in enumerate(frames):
-            frame = frame.with_columns(map(_guarded, frame.select(cs.string() - cs.matches("^wkt$"))))
+            frame = frame.with_columns(map(_guarded, frame.select(cs.string() - cs.by_name("geom"))))
+            frame = frame.unnest("geom") if kind == "Point" else frame.rename({"geom": "wkt"})
             frame.columns = _guarded(pl.Series(frame.columns)).to_list()
             is_first = number == 0
             # Without the byte order mark, Excel does not take the text for UTF-8.
@@ -54,19 +74,23 @@ _GEOJSON_START = b'{"type":"FeatureCollection","generator":"trajseg","features":
 
 
 def _write_geojson(frames: Frames, path: Path, kind: str) -> None:
+    lon, lat = (pl.col("geom").struct.field(name).round(9) for name in ("lon", "lat"))
+    point = pl.concat_str(pl.lit('{"type":"Point","coordinates":['), lon, pl.lit(","), lat, pl.lit("]}"))
     feature = pl.concat_str(
         pl.lit('{"type":"Feature","properties":'),
-        pl.struct(pl.exclude("geometry")).struct.json_encode(),
+        pl.struct(pl.exclude("geom")).struct.json_encode(),
         pl.lit(',"geometry":'),
-        pl.col("geometry").fill_null("null"),
+        (point if kind == "Point" else pl.col("geom")).fill_null("null"),
         pl.lit("}"),
     )
     with path.open("wb") as file:
-        file.write(_GEOJSON_START)
-        for number, frame in enumerate(frames):
-            lines = frame.with_columns(cs.datetime().dt.to_string(_ISO_TIME)).select(feature).to_series()
-            file.write(b",\n" if number else b"\n")
-            file.write(lines.str.join(",\n").item().encode())
+        file.write(_GEOJSON_START + b"\n")
+        has_rows = False
+        for frame in frames:
+            lines = frame.with_columns(cs.datetime().dt.to_string(_ISO_TIME)).select(feature)
+            lines.write_csv(file, include_header=False, quote_style="never", line_terminator=",\n")
+            has_rows |= len(lines) > 0
+        file.seek(-len(",\n") * has_rows, os.SEEK_END)  # the last feature takes no comma
         file.write(b"\n]}\n")
 
 
@@ -76,7 +100,7 @@ def _write_parquet(frames: Frames, path: Path, kind: str) -> None:
     # With no "crs", the coordinates are longitude and latitude on WGS 84.
     column = {"encoding": "WKB", "geometry_types": [kind]}
     geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
-    tables = (frame.to_arrow() for frame in frames)
+    tables = arrow_tables(frames, "geometry")
     first = next(tables)
     schema = first.schema.with_metadata({"geo": json.dumps(geo), "generator": "trajseg"})
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
@@ -92,15 +116,7 @@ def _is_parquet_export(path: Path) -> bool:
         return False
 
 
-CSV = Format(
-    _write_csv,
-    _starts_with(codecs.BOM_UTF8 + b"id,dataset,"),
-    {"lon": "ST_X(geom)", "lat": "ST_Y(geom)"},
-    {"wkt": "ST_AsText(geom, 9)"},
-)
-_AS_GEOJSON = {"geometry": "ST_AsGeoJSON(ST_ForcePolygonCCW(geom))"}  # the winding that RFC 7946 asks for
-GEOJSON = Format(
-    _write_geojson, _starts_with(_GEOJSON_START), {"geometry": "ST_AsGeoJSON(geom)"}, _AS_GEOJSON
-)
-_AS_WKB = {"geometry": WKB["geom"]}
-PARQUET = Format(_write_parquet, _is_parquet_export, _AS_WKB, _AS_WKB)
+CSV = Format(_write_csv, _starts_with(codecs.BOM_UTF8 + b"id,dataset,"), "ST_AsText(geom, 9)", ("lon", "lat"))
+# Polygons get the winding that RFC 7946 asks for.
+GEOJSON = Format(_write_geojson, _starts_with(_GEOJSON_START), "ST_AsGeoJSON(ST_ForcePolygonCCW(geom))")
+PARQUET = Format(_write_parquet, _is_parquet_export, WKB)

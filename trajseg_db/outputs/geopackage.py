@@ -11,7 +11,7 @@ import pyogrio
 
 from trajseg_db.errors import InputError, TrajsegError
 from trajseg_db.outputs.files import draft_of, replacing
-from trajseg_db.outputs.formats import Frames
+from trajseg_db.outputs.formats import Frames, arrow_tables
 
 
 def _description(dataset: str) -> str:
@@ -73,7 +73,7 @@ def write_layer(frames: Frames, path: Path, layer: str, kind: str, dataset: str)
         except (Exception, KeyboardInterrupt) as error:  # GDAL would report it as one of its own
             failures.append(error)
 
-    tables = (frame.to_arrow() for frame in frames)
+    tables = arrow_tables(frames, "geom")
     first = next(tables)
     try:
         pyogrio.write_arrow(

@@ -79,38 +79,43 @@ COMMENT ON VIEW trajseg.labelled_points IS
     'Setting label makes an example.';
 
 
--- A dataset's labelled_points in order of trajectory and time, with what their source held. Several times quicker
--- than the view, since where segments are up to date it goes from each segment to its fixes.
-CREATE OR REPLACE FUNCTION trajseg_data.labelled_points_in_order(dataset_id integer)
-RETURNS TABLE (
-    id bigint, dataset text, subject text, trajectory text, "time" timestamptz, is_outlier boolean, segment_id bigint,
-    label text, source text, geom geometry, measurements float8[], texts jsonb
-) LANGUAGE sql STABLE
+-- labelled_points in brief: a fix has the values of its trajectory's last row that is not after it, else NULLs.
+-- Where segments are out of date, the view itself is asked at each fix where its answer may change.
+CREATE OR REPLACE FUNCTION trajseg_data.label_changes(dataset_id integer)
+RETURNS TABLE (trajectory_id integer, "time" timestamptz, segment_id bigint, label text, source text)
+LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
-    SELECT p.id, t.dataset, t.subject, t.name, p.time, p.is_invalid OR p.is_spike, span.segment_id, span.label,
-        span.source, p.geom, p.measurements, p.texts
-    FROM (
-        SELECT t.id, d.name AS dataset, t.subject, t.name, n.id AS segmentation_id,
-            n.id IS NOT NULL AND NOT EXISTS (
-                SELECT FROM stale_ranges r WHERE r.segmentation_id = n.id AND r.trajectory_id = t.id) AS is_fresh
+    WITH tracks AS MATERIALIZED (
+        SELECT t.id, d.name AS dataset, t.name, n.id AS segmentation_id, r.changed_from, r.changed_until,
+            n.id IS NOT NULL AND r.trajectory_id IS NULL AS is_fresh
         FROM trajectories t
         JOIN datasets d ON d.id = t.dataset_id
         LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
-        WHERE d.id = labelled_points_in_order.dataset_id ORDER BY t.name OFFSET 0) t
-    CROSS JOIN LATERAL (
-        (SELECT s.started_at, s.ended_at, s.id, s.label, CASE WHEN s.is_example THEN 'example' ELSE 'model' END
-         FROM segments s
-         WHERE t.is_fresh AND s.segmentation_id = t.segmentation_id AND s.trajectory_id = t.id AND s.n_points > 0
-         ORDER BY s.started_at)
-        UNION ALL
-        (SELECT v.time, v.time, v.segment_id, v.label, v.source FROM trajseg.labelled_points v
-         WHERE NOT t.is_fresh AND v.dataset = t.dataset AND v.trajectory = t.name ORDER BY v.time)
-    ) span (first, last, segment_id, label, source)
-    CROSS JOIN LATERAL (
-        SELECT * FROM points p
-        WHERE p.dataset_id = labelled_points_in_order.dataset_id AND p.trajectory_id = t.id
-            AND p.time BETWEEN span.first AND span.last
-        ORDER BY p.time) p;
+        LEFT JOIN stale_ranges r ON r.segmentation_id = n.id AND r.trajectory_id = t.id
+        WHERE d.id = label_changes.dataset_id
+    )
+    SELECT t.id, s.started_at, s.id, s.label, CASE WHEN s.is_example THEN 'example' ELSE 'model' END
+    FROM tracks t, LATERAL (
+        SELECT * FROM segments s
+        WHERE s.segmentation_id = t.segmentation_id AND s.trajectory_id = t.id AND s.n_points > 0 OFFSET 0) s
+    WHERE t.is_fresh
+    UNION ALL
+    SELECT t.id, v.*
+    FROM tracks t, LATERAL (
+        SELECT DISTINCT (
+            SELECT p.time FROM points p
+            WHERE p.dataset_id = label_changes.dataset_id AND p.trajectory_id = t.id AND p.time >= edge
+            ORDER BY p.time LIMIT 1) AS time
+        FROM (
+            SELECT s.started_at, s.ended_at FROM segments s
+            WHERE s.segmentation_id = t.segmentation_id AND s.trajectory_id = t.id
+            UNION ALL SELECT e.started_at, e.ended_at FROM examples e WHERE e.trajectory_id = t.id
+            UNION ALL SELECT t.changed_from, t.changed_until
+        ) spans, unnest(ARRAY[started_at, ended_at + interval '1 microsecond']) AS edge
+    ) fix, LATERAL (
+        SELECT v.time, v.segment_id, v.label, v.source FROM trajseg.labelled_points v
+        WHERE v.dataset = t.dataset AND v.trajectory = t.name AND v.time = fix.time LIMIT 1) v
+    WHERE NOT t.is_fresh;
 END;
 
 

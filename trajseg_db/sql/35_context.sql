@@ -172,7 +172,7 @@ BEGIN
     users := (SELECT string_agg(u.name, ', ' ORDER BY u.name) FROM feature_users(found_id, name) u);
     IF users IS NOT NULL THEN
         RAISE 'Feature "%" is used by the model of: %.', name, users
-            USING HINT = 'Train again with --ignore for it, or drop that segmentation.';
+            USING HINT = 'Train again and ignore it, or drop that segmentation.';
     END IF;
     -- Models are trained again with their stored options, which may name only features that exist.
     UPDATE models m SET options = jsonb_set(m.options, '{ignore}', (m.options -> 'ignore') - name)

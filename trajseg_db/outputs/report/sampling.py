@@ -1,7 +1,6 @@
 """The fixes that the page draws: all the good ones, or evenly thinned, read in batches of bounded size."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints, owners, run_bounds
 from trajseg_db.core.segmenter import Json
 from trajseg_db.core.sphere import distance_m
-from trajseg_db.db.points import EARLIEST, LATEST, Ranges, read_points, whole
+from trajseg_db.db.batches import batches
+from trajseg_db.db.points import Ranges, read_points
 from trajseg_db.db.session import Session
-from trajseg_db.db.wire import select_arrays, timestamps
 from trajseg_db.outputs.report.contents import Chosen
 from trajseg_db.outputs.report.packing import pack
 
@@ -66,38 +65,15 @@ class Sample:
 
 def read_sample(session: Session, chosen: Chosen) -> Sample:
     stride = max(1, math.ceil(chosen.n_points.sum() / MOST_FIXES))
+    # A piece of a long track is read from the last fix of the one before, so that no step is lost.
     parts = [
-        _read(session, chosen, tracks, ranges).thinned(stride) for tracks, ranges in _batches(session, chosen)
+        _read(session, chosen, tracks, ranges._replace(first=ranges.first - 1)).thinned(stride)
+        for tracks, ranges in batches(session, chosen.dataset_id, chosen.ids, chosen.n_points, BATCH_FIXES)
     ]
     track, time, *rest = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
     is_new = np.ones(len(time), np.bool_)
     is_new[1:] = (track[1:] != track[:-1]) | (time[1:] != time[:-1])
     return Sample(stride, *(column[is_new] for column in (track, time, *rest)))
-
-
-def _batches(session: Session, chosen: Chosen) -> Iterator[tuple[Ints, Ranges]]:
-    """Several short tracks at a time, or pieces of a long one, each starting with the last fix of the one before."""
-    is_long = chosen.n_points > BATCH_FIXES
-    groups = run_bounds(np.cumsum(chosen.n_points) // BATCH_FIXES, is_long)
-    for tracks in np.split(np.arange(len(chosen.ids)), groups[1:-1]):
-        ranges = whole(chosen.ids[tracks])
-        if not is_long[tracks].any():
-            yield tracks, ranges
-            continue
-        first = np.array([EARLIEST])
-        while first[0] < LATEST:
-            (last,) = select_arrays(
-                session,
-                [
-                    f"trajseg_data.nth_fix_before(%(dataset_id)s::integer, %(id)s::integer, first, -{BATCH_FIXES})"
-                ],
-                "unnest(%(first)s::timestamptz[]) AS first",
-                dataset_id=chosen.dataset_id,
-                id=int(ranges.trajectory_id[0]),
-                first=timestamps(first),
-            )
-            yield tracks, Ranges(ranges.trajectory_id, first, last)
-            first = last
 
 
 def _read(session: Session, chosen: Chosen, tracks: Ints, ranges: Ranges) -> Sample:
