@@ -1,6 +1,8 @@
 """Jobs and schedules where there is neither PL/Python nor pg_cron."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from threading import Event
 
@@ -140,9 +142,27 @@ def test_a_worker_fires_a_due_schedule_once(db, cli):
     assert db.rows("TABLE trajseg.schedules") == []
 
 
-@pytest.mark.parametrize("cron", ["*/10 * * * *", " 0  2 * * MON-fri", "0,30 8-18/2 1 jan,6 7", "@Daily"])
-def test_a_worker_can_read_every_schedule_that_sql_accepts(db, cron):
-    assert next(CronSim(db.value("SELECT trajseg_data.checked_cron(%(cron)s)", cron=cron), datetime.now()))
+def test_a_worker_finds_the_next_time_of_every_schedule_that_sql_accepts(db):
+    def checked(cron):
+        return db.value("SELECT trajseg_data.checked_cron(%(cron)s)", cron=cron)
+
+    usual = (
+        "*/10 * * * *",
+        " 0  2 * * MON-fri",
+        "0,30 8-18/2 1 jan,6 7",
+        "@Daily",
+        "0 0 29 2 *",
+        "0 0 30 2 mon",
+    )
+    accepted = [checked(cron) for cron in usual]
+    days = ("*", "*/40", "29", "30", "31", "30-31", "31,1", "1-31/30", "32")
+    for fields in itertools.product(
+        days, ("*", "2", "feb,4", "2-4/2", "2-3", "*/12"), ("*", "*/7", "0-7", "8")
+    ):
+        with suppress(InputError):
+            accepted.append(checked(" ".join(("0", "0", *fields))))
+    assert len(accepted) > 100
+    assert all(next(CronSim(cron, datetime.now())) for cron in accepted)
 
 
 def test_a_bad_schedule_is_refused_and_the_old_one_stays(db):
@@ -157,8 +177,13 @@ def test_a_bad_schedule_is_refused_and_the_old_one_stays(db):
         "5-1 * * * *",
         "* * 0 * *",
         "1, * * * *",
+        "*5 * * * *",
+        "1,60 * * * *",
     ):
         with pytest.raises(InputError, match="not a cron schedule"):
+            db.rows("SELECT trajseg.schedule('d', %(cron)s)", cron=cron)
+    for cron in ("0 0 30 2 *", "0 0 31 feb,4-6/2 *"):
+        with pytest.raises(InputError, match="would never fire"):
             db.rows("SELECT trajseg.schedule('d', %(cron)s)", cron=cron)
     assert db.value("SELECT cron FROM trajseg.schedules") == "0 0 * * *"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from cronsim import CronSim, CronSimError
+from cronsim import CronSim
 
 from trajseg_db.db.session import Session
 
@@ -15,15 +15,8 @@ class Schedule:
     cron: str
     fired_by: str
     fired_at: datetime | None
-    due_at: datetime | None  # None for one that never comes, such as 31 February
+    due_at: datetime
     overdue: timedelta  # below zero until it is due
-
-
-def _next_after(cron: str, instant: datetime) -> datetime | None:
-    try:
-        return next(CronSim(cron, instant.astimezone(UTC)), None)
-    except CronSimError:
-        return None
 
 
 def list_schedules(session: Session) -> list[Schedule]:
@@ -32,8 +25,8 @@ def list_schedules(session: Session) -> list[Schedule]:
         "SELECT id, dataset, cron, fired_by, fired_at, created_at, now() FROM trajseg.schedules ORDER BY dataset"
     ):
         now, created_at = row.pop("now"), row.pop("created_at")
-        due_at = _next_after(row["cron"], row["fired_at"] or created_at)
-        schedules.append(Schedule(**row, due_at=due_at, overdue=now - due_at if due_at else timedelta.min))
+        due_at = next(CronSim(row["cron"], (row["fired_at"] or created_at).astimezone(UTC)))
+        schedules.append(Schedule(**row, due_at=due_at, overdue=now - due_at))
     return schedules
 
 

@@ -7,17 +7,21 @@ CREATE OR REPLACE FUNCTION trajseg_data.may_use_pg_cron() RETURNS boolean LANGUA
 RETURN has_pg_cron() AND has_schema_privilege(to_regnamespace('cron'), 'USAGE');
 
 
--- One field of a cron expression, such as 1-5,*/10, with numbers from `low` to `high` or names that count from `low`.
-CREATE OR REPLACE FUNCTION trajseg_data.is_cron_field(field text, low integer, high integer, names text[])
-RETURNS boolean LANGUAGE sql IMMUTABLE
+-- The values of one field of a cron expression, such as 1-5,*/10, or NULL if it is not valid. Numbers run from
+-- `low` to `high`, and names count from `low`.
+CREATE OR REPLACE FUNCTION trajseg_data.cron_values(field text, low integer, high integer, names text[] DEFAULT '{}')
+RETURNS integer[] LANGUAGE sql IMMUTABLE
 RETURN (
-    SELECT bool_and(part ~ '^\*(/[1-9]\d?)?$'
-        OR coalesce(low <= ends[1] AND ends[1] <= ends[2] AND ends[2] <= high, false))
-    FROM string_to_table(field, ',') AS part,
-        regexp_match(part, '^(\w+)(?:-(\w+)(?:/[1-9]\d?)?)?$') AS words,
-        LATERAL (SELECT ARRAY(
-            SELECT CASE WHEN word ~ '^[0-9]{1,2}$' THEN word::integer ELSE low - 1 + array_position(names, word) END
-            FROM unnest(ARRAY[words[1], coalesce(words[2], words[1])]) AS word)) _ (ends));
+    SELECT array_agg(value)
+    FROM string_to_table(field, ',') AS part
+    CROSS JOIN regexp_match(
+        regexp_replace(part, '^\*(?=/|$)', low::text || '-' || high::text), '^(\w+)(?:-(\w+)(?:/([1-9][0-9]?))?)?$') AS words
+    CROSS JOIN LATERAL (SELECT ARRAY(
+        SELECT CASE WHEN word ~ '^[0-9]{1,2}$' THEN word::integer ELSE low - 1 + array_position(names, word) END
+        FROM unnest(ARRAY[words[1], coalesce(words[2], words[1])]) AS word)) _ (ends)
+    LEFT JOIN generate_series(ends[1], ends[2], coalesce(words[3]::integer, 1)) AS value
+        ON low <= ends[1] AND ends[2] <= high
+    HAVING count(value) = count(*));
 
 
 -- The expression as five fields that pg_cron and a worker read alike.
@@ -27,15 +31,22 @@ DECLARE
     aliases constant jsonb := '{"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0",
         "@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *"}';
     fields text[] := string_to_array(coalesce(aliases ->> lower(tidy_label(cron)), lower(tidy_label(cron))), ' ');
+    days integer[] := cron_values(fields[3], 1, 31);
+    months integer[] := cron_values(fields[4], 1, 12, '{jan, feb, mar, apr, may, jun, jul, aug, sep, oct, nov, dec}');
 BEGIN
-    IF (cardinality(fields) = 5 AND is_cron_field(fields[1], 0, 59, '{}') AND is_cron_field(fields[2], 0, 23, '{}')
-        AND is_cron_field(fields[3], 1, 31, '{}')
-        AND is_cron_field(fields[4], 1, 12, '{jan, feb, mar, apr, may, jun, jul, aug, sep, oct, nov, dec}')
-        AND is_cron_field(fields[5], 0, 7, '{sun, mon, tue, wed, thu, fri, sat}')
-    ) IS NOT TRUE THEN
+    IF cardinality(fields) <> 5 OR num_nulls(
+        cron_values(fields[1], 0, 59), cron_values(fields[2], 0, 23), days, months,
+        cron_values(fields[5], 0, 7, '{sun, mon, tue, wed, thu, fri, sat}')
+    ) > 0 THEN
         RAISE '"%" is not a cron schedule.', cron USING HINT =
             'Give minute, hour, day, month and weekday: ''30 2 * * *'' is 02:30 UTC daily, '
             '''*/10 * * * *'' every ten minutes.';
+    -- Where both a day and a weekday are given, cron fires on either. The year 2000 had every date.
+    ELSIF starts_with(fields[5], '*') AND NOT EXISTS (
+        SELECT FROM unnest(months) AS month, unnest(days) AS day
+        WHERE date_part('month', make_date(2000, month, 1) + day - 1) = month
+    ) THEN
+        RAISE 'The schedule "%" would never fire: its months have no such day.', cron;
     END IF;
     RETURN array_to_string(fields, ' ');
 END $$;
