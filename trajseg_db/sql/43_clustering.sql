@@ -58,7 +58,6 @@ DECLARE
 BEGIN
     PERFORM check_density(eps_m, min_points);
     PERFORM check_size(cardinality(point_ids));
-    PERFORM check_points(point_ids, lon_lats);
     min_points := least(min_points, most_points() + 1);
     RETURN QUERY SELECT given.id, NULL::integer, false
     FROM (SELECT unnest(point_ids) AS id, unnest(lon_lats) AS lon_lat) AS given WHERE lon_lat IS NULL;
@@ -115,6 +114,7 @@ BEGIN
          FROM (SELECT id::bigint, trajseg_data.as_geometry(geom) AS geom FROM %s AS points_sql LIMIT %s) AS given',
         trajseg_data.subquery(points_sql), trajseg_data.most_points() + 1)
     INTO ids, lon_lats;
+    PERFORM trajseg_data.check_points(ids, lon_lats);
 END $$;
 
 CREATE OR REPLACE FUNCTION trajseg.dbscan(points_sql text, eps_m float8, min_points integer)

@@ -96,16 +96,6 @@ BEGIN
     WHERE id IN (SELECT trajectory_id FROM pg_temp.place_ranges)
         AND (SELECT u.id FROM place_subjects u WHERE (u.dataset_id, u.subject) = (s.dataset_id, t.subject)) IS NULL
     GROUP BY subject ORDER BY subject COLLATE "C";
-
-    IF s.source = 'slow' THEN
-        UPDATE place_subjects u SET slow_mps = median.speed_mps
-        FROM (
-            SELECT u.id, percentile_cont(0.5) WITHIN GROUP (ORDER BY f.speed_mps) AS speed_mps
-            FROM place_subjects u JOIN trajectories t USING (dataset_id, subject),
-                fix_speeds(s.dataset_id, t.id, t.max_gap, earliest(), latest()) f
-            WHERE u.dataset_id = s.dataset_id AND u.slow_mps IS NULL GROUP BY u.id) median
-        WHERE u.id = median.id;
-    END IF;
 END $$;
 
 
@@ -115,30 +105,49 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     CREATE TEMP TABLE place_arrivals (
         trajectory_id integer, scope integer, time timestamptz, until timestamptz, x float8, y float8);
+    WITH changed AS MATERIALIZED (
+        SELECT r.*, t.max_gap, u.id AS subject_id, u.slow_mps,
+            CASE WHEN s.is_shared THEN -s.dataset_id ELSE u.id END AS scope
+        FROM pg_temp.place_ranges r
+        JOIN trajectories t ON t.id = r.trajectory_id
+        JOIN place_subjects u USING (dataset_id, subject)
+    ), speeds AS MATERIALIZED (
+        SELECT r.trajectory_id, r.scope, r.subject_id, r.slow_mps, f.*
+        FROM changed r, one_fix_wider(s.dataset_id, r.trajectory_id, tstzrange(r.first, r.last, '[]')) AS context,
+            LATERAL (
+                SELECT * FROM fix_speeds(s.dataset_id, r.trajectory_id, r.max_gap, lower(context), upper(context))
+                WHERE time BETWEEN r.first AND r.last OFFSET 0) f
+        WHERE s.source = 'slow'
+    ), medians AS (
+        -- A subject with no median yet had no speeds before these changes, so all of them are here.
+        UPDATE place_subjects u SET slow_mps = median.speed_mps
+        FROM (
+            SELECT subject_id, percentile_cont(0.5) WITHIN GROUP (ORDER BY speed_mps) AS speed_mps
+            FROM speeds WHERE slow_mps IS NULL GROUP BY subject_id) median
+        WHERE u.id = median.subject_id RETURNING median.*
+    )
     INSERT INTO pg_temp.place_arrivals
-    SELECT t.id, CASE WHEN s.is_shared THEN -s.dataset_id ELSE u.id END, c.time, c.until, c.spot[0], c.spot[1]
-    FROM pg_temp.place_ranges r
-    JOIN trajectories t ON t.id = r.trajectory_id
-    JOIN place_subjects u USING (dataset_id, subject),
-    LATERAL (
+    SELECT f.trajectory_id, f.scope, f.time, f.time, f.spot[0], f.spot[1]
+    FROM speeds f LEFT JOIN medians m USING (subject_id) WHERE f.speed_mps <= coalesce(f.slow_mps, m.speed_mps)
+    UNION ALL
+    SELECT r.trajectory_id, r.scope, c.time, c.until, c.spot[0], c.spot[1]
+    FROM changed r, LATERAL (
         SELECT g.started_at AS time, g.ended_at AS until, spot_of(g.centre::point) AS spot FROM segments g
-        WHERE s.source = 'stays' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = t.id
+        WHERE s.source = 'stays' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = r.trajectory_id
             AND g.started_at BETWEEN r.first AND r.last AND g.is_stay AND g.centre IS NOT NULL
         UNION ALL
-        SELECT f.time, f.time, f.spot FROM good_fixes(s.dataset_id, t.id, r.first, r.last) f WHERE s.source = 'all'
+        SELECT f.time, f.time, f.spot FROM good_fixes(s.dataset_id, r.trajectory_id, r.first, r.last) f
+        WHERE s.source = 'all'
         UNION ALL
         SELECT f.time, f.time, f.spot
-        FROM one_fix_wider(s.dataset_id, t.id, tstzrange(r.first, r.last, '[]')) AS context,
-            fix_speeds(s.dataset_id, t.id, t.max_gap, lower(context), upper(context)) f
-        WHERE s.source = 'slow' AND f.time BETWEEN r.first AND r.last AND f.speed_mps <= u.slow_mps
-        UNION ALL
-        SELECT f.time, f.time, f.spot
-        FROM segments g, good_fixes(s.dataset_id, t.id, greatest(g.started_at, r.first), least(g.ended_at, r.last)) f
-        WHERE s.source = 'label' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = t.id
+        FROM segments g,
+            good_fixes(s.dataset_id, r.trajectory_id, greatest(g.started_at, r.first), least(g.ended_at, r.last)) f
+        WHERE s.source = 'label' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = r.trajectory_id
             AND g.label = s.label AND g.n_points > 0
             AND g.started_at BETWEEN (
                 SELECT coalesce(max(e.started_at), r.first) FROM segments e
-                WHERE e.segmentation_id = s.segmentation_id AND e.trajectory_id = t.id AND e.started_at <= r.first
+                WHERE e.segmentation_id = s.segmentation_id AND e.trajectory_id = r.trajectory_id
+                    AND e.started_at <= r.first
             ) AND r.last
         OFFSET 0) c;
     ANALYZE pg_temp.place_arrivals (scope);

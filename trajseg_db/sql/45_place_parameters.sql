@@ -10,19 +10,25 @@ RETURN (
     LIMIT 1);
 
 
--- The distances from a point to about its n nearest in pg_temp.place_map, itself included.
+-- Scopes lie one above another, far apart, so that one index serves them all.
+CREATE OR REPLACE FUNCTION trajseg_data.stacked(scope integer, x float8, y float8) RETURNS point
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN point(x, y + 200::float8 * scope);
+
+
+-- The distances from a point to about its n nearest arrivals, itself included.
 CREATE OR REPLACE FUNCTION trajseg_data.nearest_metres(scope integer, spot point, n integer) RETURNS float8[]
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_variable
 BEGIN
     RETURN ARRAY(
-        SELECT metres_between(spot, near.spot)
+        SELECT metres_between(spot, point(near.x, near.y))
         FROM (
-            SELECT DISTINCT ON (m.ctid) m.scope, m.spot
+            SELECT DISTINCT ON (a.ctid) a.*
             FROM unnest(shifts(spot[0], spot[0], 0.5)) AS shift,
             LATERAL (
-                SELECT m.ctid, m.scope, m.spot FROM pg_temp.place_map m
-                ORDER BY m.position <-> point(spot[0] + shift, spot[1] + 200::float8 * scope) LIMIT n + 2) m
+                SELECT a.ctid, a.scope, a.x, a.y FROM pg_temp.place_arrivals a
+                ORDER BY stacked(a.scope, a.x, a.y) <-> stacked(scope, spot[0] + shift, spot[1]) LIMIT n + 2) a
         ) near
         WHERE near.scope = scope ORDER BY 1);
 END $$;
@@ -41,10 +47,7 @@ BEGIN
     s.min_points := s.options ->> 'min_points';
     s.k := CASE WHEN s.min_points > 1 THEN least(s.min_points - 1, most_neighbours) ELSE 4 END;
 
-    -- Scopes lie one above another, far apart, so that one index serves them all.
-    CREATE TEMP TABLE place_map AS
-    SELECT scope, point(x, y) AS spot, point(x, y + 200::float8 * scope) AS position FROM pg_temp.place_arrivals;
-    CREATE INDEX ON pg_temp.place_map USING gist (position);
+    CREATE INDEX arrivals_by_position ON pg_temp.place_arrivals USING gist (stacked(scope, x, y));
     -- The draw depends on the points alone, not on their order or ids.
     SELECT array_agg(scope) AS scopes, array_agg(point(x, y)) AS spots INTO sample
     FROM (
@@ -73,6 +76,6 @@ BEGIN
             FROM unnest(sample.scopes[:sample_size / 4], sample.spots[:sample_size / 4]) AS _ (scope, spot)
             ORDER BY 1))), most_neighbours / 2)
     END);
-    DROP TABLE pg_temp.place_map;
+    DROP INDEX pg_temp.arrivals_by_position;
     RETURN s;
 END $$;
