@@ -8,7 +8,7 @@ from distributed import LocalCluster
 from tests.jobs.feed import assert_as_a_clean_run, following, make_fixes
 from trajseg_db.core.methods import METHODS
 from trajseg_db.errors import InterruptedWork
-from trajseg_db.operations import catch_up, cluster
+from trajseg_db.operations import catch_up, dask_cluster
 from trajseg_db.operations.segment import segment
 
 
@@ -39,7 +39,7 @@ def test_a_cluster_gives_the_same_segments(db, cli, dask, monkeypatch, method):
 
 
 def test_a_scheduler_that_does_not_answer_is_a_plain_error(cli, monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(dask_cluster, "PATIENCE_S", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         ran = cli("segment", "d", "--dask", f"tcp://127.0.0.1:{closed.getsockname()[1]}", status=1)
@@ -50,7 +50,7 @@ def test_losing_the_cluster_is_no_fault_of_the_trajectories(db):
     following(db)
     with (
         local_cluster(1) as lost,
-        cluster.computing_on(lost.scheduler_address) as compute,
+        dask_cluster.computing_on(lost.scheduler_address) as compute,
         pytest.raises(InterruptedWork, match="cluster was lost"),
     ):
         lost.close()

@@ -25,7 +25,7 @@ def refresh(dataset: SomeDataset = None, dask: Dask = None, db: Db = None) -> No
     from trajseg_db.cli.display import progress_bar
     from trajseg_db.cli.summaries import print_segmented
     from trajseg_db.operations import refresh as operation
-    from trajseg_db.operations.cluster import computing_on
+    from trajseg_db.operations.dask_cluster import computing_on
     from trajseg_db.operations.jobs import run_jobs
     from trajseg_db.operations.runs import dataset_id
     from trajseg_db.operations.status import dataset_names

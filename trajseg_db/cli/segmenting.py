@@ -64,7 +64,7 @@ def segment(
     from trajseg_db.cli.display import progress_bar
     from trajseg_db.cli.summaries import print_segmented
     from trajseg_db.operations import segment as operation
-    from trajseg_db.operations.cluster import computing_on
+    from trajseg_db.operations.dask_cluster import computing_on
 
     options = training_options(features, ignore, settings)
     with opened(db) as session:

@@ -30,9 +30,8 @@ class Finished:
     error: str | None
 
     def __str__(self) -> str:
-        return f"Job {self.id} ({self.action} {self.dataset}){' failed' if self.error else ''}: " + str(
-            self.error or self.outcome
-        )
+        job = f"Job {self.id} ({self.action} {self.dataset})"
+        return f"{job} failed: {self.error}" if self.error else f"{job}: {self.outcome}"
 
 
 @dataclass(frozen=True)

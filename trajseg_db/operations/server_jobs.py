@@ -38,7 +38,7 @@ def run(plpy: Any, dataset_id: int) -> None:
         plpy.error(str(error))
 
 
-def own_paths() -> list[Path]:
+def _own_paths() -> list[Path]:
     """Where this process finds trajseg and what it needs."""
     return [
         Path(__file__).parents[2],
@@ -51,7 +51,7 @@ def enable(session: Session, paths: Sequence[Path] = (), cache: Path | None = No
     body = _BODY.format(
         version=tuple(sys.version_info[:2]),
         environment=_ONE_THREAD | ({"NUMBA_CACHE_DIR": str(cache.absolute())} if cache else {}),
-        paths=list(dict.fromkeys(str(path.absolute()) for path in paths or own_paths())),
+        paths=list(dict.fromkeys(str(path.absolute()) for path in paths or _own_paths())),
     )
     try:
         with session.transaction():

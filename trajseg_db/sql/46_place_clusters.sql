@@ -4,16 +4,6 @@
 --   pg_temp.places_open      places whose points all have a verdict, since they may have split or vanished
 --   pg_temp.places_joined    places that are still whole, with the cluster that each is now part of
 
-CREATE OR REPLACE FUNCTION trajseg_data.cell_number(grid_row float8, grid_column float8) RETURNS bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN grid_row::bigint * 4294967296 + grid_column::bigint;
-
-
-CREATE OR REPLACE FUNCTION trajseg_data.cell_in_row(x float8, grid_row float8, side float8) RETURNS bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN cell_number(grid_row, grid_column(degrees(x), grid_row, side));
-
-
 -- Clusters pg_temp.place_pending into pg_temp.place_verdicts, many scopes to a call, and empties it.
 CREATE OR REPLACE FUNCTION trajseg_data.judge_pending(eps_m float8, min_points integer, join_borders boolean)
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -62,7 +52,7 @@ BEGIN
     SELECT trajectory_id, scope, time, until, x, y, new_cell, place_id, CASE cell WHEN new_cell THEN is_core END,
         cell IS NOT NULL, place_id
     FROM (
-        SELECT *, cell_in_row(x, grid_row(latitude_at(y), side), side) AS new_cell
+        SELECT *, cell_at(x, y, side) AS new_cell
         FROM (
             SELECT * FROM place_points WHERE scope = ANY (scopes)
             UNION ALL

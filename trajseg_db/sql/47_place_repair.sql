@@ -1,34 +1,5 @@
 -- Repairing clusters around a few changes, without reading the rest of their points.
 
--- The cells that can hold a neighbour of a spot, each once.
-CREATE OR REPLACE FUNCTION trajseg_data.cells_near(x float8, y float8, eps float8) RETURNS SETOF bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 15
-BEGIN ATOMIC
-    SELECT generate_series(cell_in_row(west, cell_row, side), cell_in_row(east, cell_row, side))
-    FROM (
-        SELECT side, greatest(middle - radius, -pi()) AS west, least(middle + radius, pi()) AS east,
-            generate_series(
-                grid_row(greatest(lat - reach, -90), side)::bigint,
-                grid_row(least(lat + reach, 90), side)::bigint)::float8 AS cell_row
-        FROM (
-            SELECT *, x + unnest(shifts(x, x, radius)) AS middle
-            FROM (
-                SELECT cell_side(eps) AS side, latitude_at(y) AS lat, degrees(eps) * 1.000001 AS reach,
-                    CASE WHEN outer_radius(y, eps) < 1 THEN outer_radius(y, eps) * 1.000001 ELSE 90 END AS radius
-                OFFSET 0) centre) shifted
-        WHERE abs(middle) - radius <= pi()) strip;
-END;
-
-
-CREATE OR REPLACE FUNCTION trajseg_data.place_neighbours(scope integer, x float8, y float8, eps float8)
-RETURNS SETOF trajseg_data.place_points LANGUAGE sql STABLE
-BEGIN ATOMIC
-    SELECT p.* FROM cells_near(x, y, eps) AS near (cell), LATERAL (
-        SELECT * FROM place_points p WHERE p.scope = place_neighbours.scope AND p.cell = near.cell OFFSET 0) p
-    WHERE is_within(point(place_neighbours.x, place_neighbours.y), point(p.x, p.y), eps);
-END;
-
-
 -- Stores the arrivals and corrects is_core around them and the departures. The points that came, went or
 -- changed are left in pg_temp.place_events, as they were before.
 CREATE OR REPLACE FUNCTION trajseg_data.recount_neighbours(s trajseg_data.place_settings, scopes integer[])
@@ -39,7 +10,7 @@ DECLARE
 BEGIN
     -- A point in a full cell is core without a look at its neighbours.
     WITH arrived AS (
-        SELECT a.*, cell_in_row(x, grid_row(latitude_at(y), side), side) AS cell
+        SELECT a.*, cell_at(x, y, side) AS cell
         FROM pg_temp.place_arrivals a WHERE scope IN (SELECT unnest(scopes))
     ), filled AS MATERIALIZED (
         SELECT scope, cell, count(*) + (SELECT count(*) FROM (

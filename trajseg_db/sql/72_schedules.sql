@@ -15,7 +15,8 @@ RETURN (
     SELECT array_agg(value)
     FROM string_to_table(field, ',') AS part
     CROSS JOIN regexp_match(
-        regexp_replace(part, '^\*(?=/|$)', low::text || '-' || high::text), '^(\w+)(?:-(\w+)(?:/([1-9][0-9]?))?)?$') AS words
+        regexp_replace(part, '^\*(?=/|$)', low::text || '-' || high::text),
+        '^(\w+)(?:-(\w+)(?:/([1-9][0-9]?))?)?$') AS words
     CROSS JOIN LATERAL (SELECT ARRAY(
         SELECT CASE WHEN word ~ '^[0-9]{1,2}$' THEN word::integer ELSE low - 1 + array_position(names, word) END
         FROM unnest(ARRAY[words[1], coalesce(words[2], words[1])]) AS word)) _ (ends)

@@ -8,8 +8,8 @@ BEGIN
     DELETE FROM runs WHERE id IN (
         SELECT id FROM runs WHERE id IN (
             SELECT aged.id FROM (
-                SELECT r.id, is_idle,
-                    row_number() OVER (PARTITION BY r.finished_at IS NULL, r.error IS NULL, is_idle ORDER BY r.id DESC) AS age
+                SELECT r.id, is_idle, row_number() OVER (
+                    PARTITION BY r.finished_at IS NULL, r.error IS NULL, is_idle ORDER BY r.id DESC) AS age
                 FROM runs r, LATERAL (
                     SELECT r.action = 'segment' AND r.outcome @> '{"trajectories": 0, "failed_trajectories": 0}'
                 ) _ (is_idle)
