@@ -3,6 +3,7 @@
 Each batch commits its claim and its segments together, so a killed worker loses only that batch.
 """
 
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -43,6 +44,7 @@ class _Pass:
     """What the lanes of one run share."""
 
     progress: Progress
+    batch_points: int = 0
     done: list[int] = field(default_factory=list)
     failed: list[int] = field(default_factory=list)
     stop: Event = field(default_factory=Event)
@@ -55,7 +57,7 @@ class _Pass:
                 claimed = select_arrays(
                     session,
                     ("trajectory_id", "changed_from", "changed_until"),
-                    f"trajseg_data.claim_stale(%(model_id)s::integer, {BATCH_POINTS}, {splicer.margin},"
+                    f"trajseg_data.claim_stale(%(model_id)s::integer, {self.batch_points}, {splicer.margin},"
                     f" {MAX_FAILURES}, %(only)s::integer[], %(failed)s::integer[])",
                     model_id=splicer.segmentation.model_id,
                     only=only,
@@ -113,6 +115,15 @@ def _backlog(session: Session, segmentation: Segmentation, failed: list[int]) ->
     )
 
 
+def _share_out(backlog: Row, most_lanes: int) -> tuple[int, int]:
+    """The number of lanes, and a batch size with which they finish together."""
+    n_points = backlog["n_points"]
+    lanes = min(most_lanes, backlog["n_trajectories"], math.ceil(n_points / BATCH_POINTS))
+    if lanes == 1:
+        return 1, BATCH_POINTS
+    return lanes, math.ceil(n_points / lanes / math.ceil(n_points / lanes / BATCH_POINTS))
+
+
 def catch_up(
     session: Session, segmentation: Segmentation, progress: Progress, compute: Compute = LOCAL
 ) -> int:
@@ -127,8 +138,8 @@ def catch_up(
         segmentation = require_segmentation(session, segmentation.dataset_id, segmentation.name)
         if segmenter := load_segmenter(session, segmentation):
             splicer = Splicer(session, segmentation, segmenter, compute.cutter)
-            batches = min(backlog["n_trajectories"], int(backlog["n_points"] // BATCH_POINTS) + 1)
-            lanes = min(batches, compute.lanes or thread_count()) if session.can_open_more else 1
+            most_lanes = (compute.lanes or thread_count()) if session.can_open_more else 1
+            lanes, work.batch_points = _share_out(backlog, most_lanes)
             with ThreadPoolExecutor(lanes) as pool:
                 others = [pool.submit(work.drain_on_new_connection, splicer) for _ in range(lanes - 1)]
                 work.drain(splicer)

@@ -16,7 +16,7 @@ from trajseg_db.core.features import MOTION_FEATURES
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.segmenter import Segmenter
 from trajseg_db.db.fixes import read_fixes, read_known
-from trajseg_db.db.points import LATEST, PIECE_POINTS, RANGES, Ranges
+from trajseg_db.db.points import BLOCK_POINTS, LATEST, PIECE_POINTS, RANGES, Ranges
 from trajseg_db.db.segmentations import Segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.db.wire import timestamps, unpack_array
@@ -39,6 +39,19 @@ class _Excerpts(NamedTuple):
     next_span_from: Ints
     first_label: list[str | None]
     next_label: list[str | None]
+
+    def fits(self, made: Cut, labels: tuple[str, ...]) -> Bools:
+        """Whether each new cut has the stored segment at both ends, where it has context there."""
+        fits = np.ones(len(self.keep_from), np.bool_)
+        if (has_before := self.read_from < self.keep_from).any():
+            fits &= ~has_before | _has_segment(
+                made, labels, self.keep_from, self.first_span_from, self.first_label
+            )
+        if (has_after := self.read_until > self.keep_until).any():
+            fits &= ~has_after | _has_segment(
+                made, labels, self.keep_until, self.next_span_from, self.next_label
+            )
+        return fits
 
 
 def _has_segment(
@@ -75,16 +88,9 @@ class Splicer:
             plan = self._plan(changed, margin, piece)
             fixes, labels = self._read(Ranges(changed.trajectory_id, plan.read_from, plan.read_until - 1))
             made = self.cutter(self.segmenter, fixes)
-            fits = np.ones(len(margin), np.bool_)
-            for has_context, *stored in (
-                (plan.read_from < plan.keep_from, plan.keep_from, plan.first_span_from, plan.first_label),
-                (plan.read_until > plan.keep_until, plan.keep_until, plan.next_span_from, plan.next_label),
-            ):
-                if has_context.any():
-                    fits &= ~has_context | _has_segment(made, labels, *stored)  # type: ignore[arg-type]
-            is_kept = (plan.keep_from[made.track] <= made.started_at) & (
-                made.started_at < plan.keep_until[made.track]
-            )
+            fits = plan.fits(made, labels)
+            is_kept = made.started_at >= plan.keep_from[made.track]
+            is_kept &= made.started_at < plan.keep_until[made.track]
             made = made.take(is_kept & fits[made.track])
             replaced = Ranges(changed.trajectory_id, plan.keep_from, plan.keep_until).take(fits)
             self._write(replaced, changed.trajectory_id[made.track], made, fixes, labels)
@@ -108,7 +114,7 @@ class Splicer:
                 %(pieces)s::bigint[], %(stops_at_gaps)s::boolean)""",
             segmentation_id=self.segmentation.id,
             margins=margin,
-            pieces=piece,
+            pieces=piece // BLOCK_POINTS,
             stops_at_gaps=not self.segmenter.bridges_gaps,
             **changed.parameters(),
         ).values()

@@ -89,10 +89,10 @@ END $$;
 -- For each changed range, the excerpt to cut again. The new segments replace those that start from keep_from up
 -- to keep_until, and the fixes from read_from up to read_until give them their context. Where there is context,
 -- the stored segment at that border is described, for the driver to check that it finds the same one.
--- An excerpt with more than piece_size changed fixes stops there, and resume_from says where to go on.
+-- An excerpt with more than piece_blocks blocks of changed fixes stops there, and resume_from says where to go on.
 CREATE OR REPLACE FUNCTION trajseg_data.plan_excerpts(
     segmentation_id integer, trajectory_ids integer[], froms timestamptz[], untils timestamptz[],
-    margins integer[], piece_sizes bigint[], stops_at_gaps boolean
+    margins integer[], piece_blocks bigint[], stops_at_gaps boolean
 ) RETURNS TABLE (
     read_from timestamptz, keep_from timestamptz, keep_until timestamptz, read_until timestamptz,
     resume_from timestamptz, first_span_from timestamptz, first_label text, next_span_from timestamptz, next_label text
@@ -103,9 +103,9 @@ DECLARE
     c record;
 BEGIN
     FOR c IN
-        SELECT r.*, t.n_points, t.started_at, t.ended_at, estimate_points(t, r.first, r.last) AS n_changed
-        FROM unnest(trajectory_ids, froms, untils, margins, piece_sizes) WITH ORDINALITY
-            AS r (id, first, last, margin, piece_size, position)
+        SELECT r.*, t.n_points, t.started_at, t.ended_at
+        FROM unnest(trajectory_ids, froms, untils, margins, piece_blocks) WITH ORDINALITY
+            AS r (id, first, last, margin, piece_blocks, position)
         LEFT JOIN trajectories t ON t.id = r.id ORDER BY r.position
     LOOP
         read_from := earliest(); keep_from := earliest(); keep_until := latest(); read_until := latest();
@@ -114,8 +114,10 @@ BEGIN
             keep_from := border_before(n, c.id, c.first, c.margin, stops_at_gaps);
             read_from := border_before(n, c.id, keep_from, c.margin, stops_at_gaps);
         END IF;
-        IF c.n_points > c.piece_size AND c.n_changed > c.piece_size / 10 THEN
-            resume_from := nth_fix_before(n.dataset_id, c.id, c.first, -c.piece_size);
+        IF is_worth_planning(c.n_points) THEN
+            resume_from := (
+                SELECT b.ended_at FROM packed_points b WHERE b.trajectory_id = c.id AND b.ended_at > c.first
+                ORDER BY b.ended_at OFFSET c.piece_blocks LIMIT 1);
         END IF;
         IF resume_from < c.last THEN
             keep_until := resume_from;
