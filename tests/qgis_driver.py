@@ -18,7 +18,9 @@ from qgis.core import (
     QgsPointXY,
     QgsProject,
     QgsRectangle,
+    QgsRenderContext,
     QgsSingleSymbolRenderer,
+    QgsSymbolLayerUtils,
     QgsVectorLayer,
 )
 from qgis.gui import QgsMapCanvas
@@ -71,7 +73,17 @@ def logged_warnings():
 
 
 def count(name):
-    return sum(1 for _ in layer(name).getFeatures())
+    """As the layer panel and the attribute table's title show it."""
+    return layer(name).featureCount()
+
+
+def legend_pixels(name):
+    """How many pixels the first symbol of the legend covers."""
+    item = layer(name).renderer().legendSymbolItems()[0]
+    context = QgsRenderContext()
+    context.setScaleFactor(10)
+    image = QgsSymbolLayerUtils.symbolPreviewPixmap(item.symbol(), QSize(40, 40), 0, context).toImage()
+    return sum(image.pixelColor(x, y).alpha() > 127 for x in range(40) for y in range(40))
 
 
 def values(name, field):

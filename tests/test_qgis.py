@@ -57,7 +57,7 @@ def test_the_project_opens_on_the_data_and_draws_every_layer(qgis, db, cli, boat
     )
     assert all(layer["is_valid"] for layer in layers.values())
     assert layers["Points"]["editable"] == ["label"]
-    assert qgis.count("Points") == len(boats.time)
+    assert (qgis.count("Points"), qgis.count("Gaps")) == (len(boats.time), 0)
 
     colours = label_colours(db, "boats")
     assert colours.items() <= layers["Segments"]["legend"].items()
@@ -65,6 +65,21 @@ def test_the_project_opens_on_the_data_and_draws_every_layer(qgis, db, cli, boat
     drawn = {name for name in layers if len(qgis.render(names=[name])["pixels"]) > 1}
     assert drawn == set(layers) - {"Gaps"}
     assert [text for text in qgis.logged_warnings() if "ERROR" in text] == []
+
+
+def test_examples_are_squares_and_outliers_larger_than_other_fixes(qgis, db, show):
+    def pixels_of_one_fix():
+        return 1000 * 700 - qgis.render(names=["Points"], smooth=True)["pixels"][WHITE]
+
+    add_line(db, "d", [0], [0])
+    refresh(db, "d")
+    show("d")
+    circle = pixels_of_one_fix()
+    db.rows("UPDATE trajseg.labelled_points SET label = label")
+    square = pixels_of_one_fix()
+    db.rows("UPDATE trajseg_data.points SET is_invalid = true")
+    assert 0 < circle < square < pixels_of_one_fix()
+    assert qgis.legend_pixels("Points") == pytest.approx(np.pi * 7**2, rel=0.1), "the legend has the circle"
 
 
 def test_the_time_slider_covers_the_data_and_filters_it(qgis, show, boats):

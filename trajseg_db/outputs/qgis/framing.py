@@ -75,10 +75,8 @@ def frame(session: Session, dataset: str) -> Framing:
     )
     if length_m is not None and facts["n_points"] > POINTS_IN_WINDOW:
         scales["labelled_points"] = _points_scale(xy, facts["n_points"], length_m)
-    if (
-        session.value("SELECT count(*) FROM trajseg.places WHERE dataset = %(name)s", name=dataset)
-        > MOST_PLACES
-    ):
+    n_places = session.value("SELECT count(*) FROM trajseg.places WHERE dataset = %(name)s", name=dataset)
+    if n_places > MOST_PLACES:
         scales["places"] = scales["place_areas"] = (window[2] - window[0]) / WINDOW_M / 4
 
     start = (facts["started_at"] or facts["created_at"]).astimezone(UTC)

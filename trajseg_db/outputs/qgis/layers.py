@@ -1,13 +1,13 @@
 """The views that are shown on a map, and the style of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
 from trajseg_db.db.session import Session
 from trajseg_db.outputs.qgis import symbols
 from trajseg_db.outputs.qgis.elements import element
-from trajseg_db.outputs.qgis.symbols import INK, PAPER, Symbol, area, line, marker
+from trajseg_db.outputs.qgis.symbols import INK, PAPER, Symbol, area, dot, line, marker
 
 _DOUBLE = 6  # Qt's number for the type
 _SPAN = ("started_at", "ended_at")
@@ -31,15 +31,14 @@ class Layer:
 
 
 _PLACE = marker("circle", 2.6, INK, 0.45, size='min(6, 1.8 + 0.7 * log10(1 + "n_visits"))')
-# With no outline, which would change the colour of points that overlap.
-_FIX = Symbol(
-    "marker",
-    {"name": "circle", "size": 1.4, "outline_style": "no"},
-    computed={
-        "name": """if("is_outlier", 'star', if("source" = 'example', 'square', 'circle'))""",
-        "size": """if("is_outlier", 2.8, 1.4)""",
-    },
+# QGIS stamps a fixed marker from a stored picture, but draws a computed one anew, so few fixes get one.
+_ODD_FIX = dot(
+    1.4,
+    enabled=""" "is_outlier" OR "source" IS 'example' """,
+    name="""if("is_outlier", 'star', 'square')""",
+    size="""if("is_outlier", 2.8, 1.4)""",
 )
+_FIX = replace(dot(1.4), overlays=(_ODD_FIX,))
 
 # From the top of the map down.
 LAYERS = (

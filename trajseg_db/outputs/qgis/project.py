@@ -18,6 +18,8 @@ from trajseg_db.outputs.qgis.framing import WEB_MERCATOR, Box, Framing, frame
 from trajseg_db.outputs.qgis.layers import LAYERS, Layer, style, view_columns
 
 OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+# In a database with more, QGIS is told to trust the stored extents and the planner's estimates of row counts.
+MOST_FIXES_COUNTED = 2_000_000
 # QGIS drops comments when it saves, so a file that has this one holds no work of the user's.
 _MARK = b"<!-- Written by trajseg qgis, which replaces this file until QGIS has saved it. -->"
 # Listed one by one, so that no secret can get into the file.
@@ -44,7 +46,7 @@ def _data_layer(
     connection: Connection, dataset: str, layer: Layer, colours: Mapping[str, str], framing: Framing
 ) -> Element:
     condition = " AND ".join(filter(None, (f'"dataset" = {sql.quote(dataset)}', layer.condition)))
-    # Told the key, the type and the extent, QGIS opens a layer without reading it.
+    # Told the key and the type, QGIS opens a layer without reading it.
     source = (
         f"{_server(connection)} key='id' checkPrimaryKeyUnicity='0' srid=4326 type={layer.geometry_type}"
         f' table="trajseg"."{layer.view}" (geom) sql={condition}'
@@ -104,10 +106,11 @@ def _project(connection: Connection, dataset: str, base_map: str | None) -> Elem
         layers.append(_base_layer(base_map))
         tree.append(_tree_entry(layers[-1], is_shown=True, is_expanded=False))
     start, end = (f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in (framing.start, framing.end))
+    n_stored = connection.value("SELECT sum(n_points) FROM trajseg.datasets")
     return element(
         "qgis",
         element("title", dataset),
-        element("trust", active=True),
+        element("trust", active=n_stored > MOST_FIXES_COUNTED),
         element("projectCrs", crs(framing.epsg)),
         element("layer-tree-group", *tree),
         element(

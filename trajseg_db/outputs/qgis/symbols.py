@@ -1,7 +1,7 @@
 """How features are drawn: symbols, renderers and text labels. Sizes are in millimetres."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from trajseg_db.outputs.colours import PALETTE, UNLABELLED
@@ -25,32 +25,38 @@ class Symbol:
     kind: str
     settings: Mapping[str, object]
     alpha: int = 255
-    computed: Mapping[str, str] | None = None  # QGIS expressions, by property
+    computed: Mapping[str, str] = field(default_factory=dict)  # QGIS expressions, by property
+    overlays: tuple["Symbol", ...] = ()  # drawn on top, in the same colour
 
     def drawn(self, name: int, colour: str, colour_expression: str | None = None) -> Element:
+        layers = (part._layer(colour, colour_expression) for part in (self, *self.overlays))
+        return element("symbol", *layers, type=self.kind, name=name, alpha=round(self.alpha / 255, 2))
+
+    def _layer(self, colour: str, colour_expression: str | None) -> Element:
         qgis_class, colour_setting, colour_property = _KINDS[self.kind]
-        expressions = {
-            **(self.computed or {}),
-            **({colour_property: colour_expression} if colour_expression else {}),
-        }
+        expressions = {**self.computed, colour_property: colour_expression}
         properties = {
-            key: {"active": True, "type": 3, "expression": text} for key, text in expressions.items()
+            key: {"active": True, "type": 3, "expression": text} for key, text in expressions.items() if text
         }
-        layer = element(
+        settings = {key: str(value) for key, value in self.settings.items()} | {colour_setting: rgba(colour)}
+        return element(
             "layer",
-            options(
-                {key: str(value) for key, value in self.settings.items()} | {colour_setting: rgba(colour)}
-            ),
+            options(settings),
             element("data_defined_properties", options({"type": "collection", "properties": properties})),
             **{"class": qgis_class},
         )
-        return element("symbol", layer, type=self.kind, name=name, alpha=round(self.alpha / 255, 2))
 
 
 def line(width: float, alpha: int = 255, style: str = "solid") -> Symbol:
+    join = "round" if width > 1 else "bevel"  # which draws faster, and on a thin line looks the same
     return Symbol(
-        "line", {"line_width": width, "line_style": style, "capstyle": "round", "joinstyle": "round"}, alpha
+        "line", {"line_width": width, "line_style": style, "capstyle": "round", "joinstyle": join}, alpha
     )
+
+
+def dot(size: float, /, **computed: str) -> Symbol:
+    """With no outline, which would change the colour of dots that overlap."""
+    return Symbol("marker", {"name": "circle", "size": size, "outline_style": "no"}, computed=computed)
 
 
 def marker(shape: str, size: float, outline: str, outline_width: float, /, **computed: str) -> Symbol:
@@ -87,9 +93,9 @@ def by_label(symbol: Symbol, colours: Mapping[str, str]) -> Element:
     )
 
 
-def text_labels(field: str, is_line: bool) -> Element:
+def text_labels(column: str, is_line: bool) -> Element:
     halo = element("text-buffer", bufferDraw=True, bufferSize=0.8, bufferColor=rgba(PAPER))
-    text = element("text-style", halo, fieldName=field, fontSize=10, fontWeight=75, textColor=rgba(INK))
+    text = element("text-style", halo, fieldName=column, fontSize=10, fontWeight=75, textColor=rgba(INK))
     horizontal, around_point = 4, 6
     placement = element(
         "placement", placement=horizontal if is_line else around_point, dist=0 if is_line else 2
