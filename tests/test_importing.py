@@ -16,6 +16,7 @@ from trajseg_db.operations.importing import Limits, import_tracks
 from trajseg_db.operations.label import label_range
 from trajseg_db.operations.runs import Progress
 from trajseg_db.readers import load
+from trajseg_db.readers.options import ReadOptions
 
 START = datetime(2020, 3, 20, tzinfo=UTC)
 FORMATS = """movebank_grey_seal.csv movebank_fishers.csv.gz marinecadastre_ais.csv danish_ais.csv
@@ -297,3 +298,24 @@ def test_hostile_names_stay_text(db):
     import_tracks(db, name, [track([0, 1], [0, None], name, label=name, **{name: name})])
     assert points(db, name, "trajectory, attributes") == [(name, {name: name}, 0, 0)]
     assert json.loads(db.value("SELECT content FROM trajseg.rejected_rows"))[name] == name
+
+
+@pytest.mark.parametrize("columns", [pl.all(), pl.exclude("trajectory")])
+@pytest.mark.parametrize("size", [3, 5000])
+def test_the_same_rows_in_another_time_zone_are_refused(db, columns, size):
+    rows = track(range(size), np.arange(size) * 10).with_columns(pl.col("time").dt.replace_time_zone(None))
+    import_tracks(db, "d", [rows.select(columns)])
+    before, nepal = everything(db), ReadOptions(timezone="Asia/Kathmandu")
+    with pytest.raises(InputError, match=r"5\.75 hours later.*another time zone"):
+        import_tracks(db, "d", [rows.select(columns)], nepal)
+    assert everything(db) == before
+    elsewhere = rows.with_columns(pl.col("time") + timedelta(days=5), lat=1)
+    assert import_tracks(db, "d", [elsewhere.select(columns)], nepal).n_stored == size
+
+
+def test_a_moored_boat_and_a_repeated_route_are_not_taken_for_a_shifted_track(db):
+    moored = track(range(600), np.random.default_rng(0).integers(4, size=600))
+    import_tracks(db, "d", [moored[:300]])
+    assert import_tracks(db, "d", [moored[300:]], ReadOptions(timezone="+02:00")).n_stored == 300
+    for hour in (0, 1):
+        assert import_tracks(db, "ferry", [track(np.arange(20) + 60 * hour, range(20))]).n_stored == 20

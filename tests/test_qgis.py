@@ -145,7 +145,7 @@ def test_tracks_across_180_degrees_fill_the_first_map(qgis, db, show):
 def test_any_name_and_an_empty_dataset_open(qgis, db, show):
     name = f"{AWKWARD} \\ %1 %s é password='x'"
     add_line(db, name, range(9), np.arange(9) * 100, name=AWKWARD)
-    db.rows("SELECT trajseg_data.attach_points(trajseg_data.new_dataset('empty'))")
+    db.rows("SELECT trajseg.create_dataset('empty')")
     assert all(layer["is_valid"] for layer in show("empty").values())
     show(name)
     assert qgis.edit("Points", "true", "label", "a\x01")["complaints"] == []

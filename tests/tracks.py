@@ -11,8 +11,7 @@ from trajseg_db.db.wire import timestamps
 def add_fixes(db, dataset, names, time, lon, lat, max_gap=None, is_invalid=None):
     """`names` has the trajectory of each fix. Creates the dataset if need be, and returns its id."""
     with db.transaction():
-        if new_id := db.value("SELECT trajseg_data.new_dataset(%(name)s)", name=dataset):
-            db.rows("SELECT trajseg_data.attach_points(%(id)s)", id=new_id)
+        db.rows("SELECT trajseg_data.new_dataset(%(name)s)", name=dataset)
         dataset_id = db.value("SELECT trajseg_data.dataset_id(%(name)s)", name=dataset)
         db.rows("SELECT trajseg_data.set_limits(%(id)s, %(gap)s::interval, NULL)", id=dataset_id, gap=max_gap)
         distinct, index = np.unique(np.asarray(names).astype(str), return_inverse=True)

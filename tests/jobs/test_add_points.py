@@ -188,3 +188,27 @@ def test_a_label_replaces_and_null_erases(db):
     assert db.value("SELECT count(*) FROM trajseg.examples WHERE label = 'fishing'") == 2
     with pytest.raises(InputError, match='no trajectory "9"'):
         db.rows("SELECT trajseg.label('d', '9', now(), now(), 'fishing')")
+
+
+def test_a_null_time_is_not_taken_for_a_limit_or_for_none(db):
+    add(db, "SELECT 'a' AS trajectory, now(), 1 AS lon, 1 AS lat")
+    for side in ("since", "before"):
+        with pytest.raises(InputError, match=f"{side} is NULL"):
+            db.rows(f"SELECT trajseg.delete_points('d', 'a', {side} => NULL)")
+
+
+def test_the_same_rows_in_another_time_zone_are_refused(db):
+    query = "SELECT 1 AS mmsi, to_timestamp(n)::timestamp AS time, n AS lon, 1 AS lat FROM generate_series(1, 9) n"
+    add(db, query)
+    with pytest.raises(InputError, match="another time zone"):
+        add(db, query, ", timezone => 'Europe/Paris'")
+
+
+def test_a_first_load_does_not_hold_up_readers_and_an_unfilled_dataset_can_be_dropped(db):
+    db.rows("SELECT trajseg.create_dataset('d'), trajseg.create_dataset('unfilled')")
+    with db.another() as loader, loader.transaction():
+        add(loader, "SELECT 'a' AS trajectory, now(), 1 AS lon, 1 AS lat")
+        db.rows("SET lock_timeout = '1s'")
+        assert db.value("SELECT count(*) FROM trajseg.points") == 0
+    db.rows("SELECT trajseg.drop_dataset('unfilled')")
+    assert db.value("SELECT array_agg(dataset) FROM trajseg.points") == ["d"]

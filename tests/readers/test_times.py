@@ -130,3 +130,10 @@ def test_garbled_times_are_rejected_or_refused_but_never_crash(texts, time_forma
     with suppress(InputError):
         result = TimeReader(time_format, "Europe/Paris").read(pl.Series(texts))
         assert (result["time"].is_null() == result["fault"].is_not_null()).all()
+
+
+@pytest.mark.parametrize("time_format", ["day-first", "%d/%m/%y %H:%M"])
+def test_a_year_of_two_digits_is_not_in_the_future(time_format):
+    cells = pl.Series([f"20/03/{year} 10:00" for year in ("65", "99", "00", "24")])
+    times = TimeReader(time_format, None).read(cells)["time"]
+    assert times.cast(pl.Datetime("us")).dt.year().to_list() == [1965, 1999, 2000, 2024]

@@ -88,7 +88,7 @@ def test_a_lone_fix_and_no_fix_at_all_give_a_page(db, report, tmp_path):
     assert report.text("#tracks .name") == ["lone"]
     report.label(0.2, 0.8, "here")
     assert report.saved_rows(tmp_path) == [["lone", *["2024-06-01T00:00:00Z"] * 2, "here"]]
-    db.rows("SELECT trajseg_data.attach_points(trajseg_data.new_dataset('empty'))")
+    db.rows("SELECT trajseg.create_dataset('empty')")
     report.open(write_report(db, "empty", tmp_path))
     assert report.text("#notice") == ["There are no fixes to show."]
 

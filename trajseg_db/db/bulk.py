@@ -1,6 +1,7 @@
 """Binary COPY from numpy arrays, with no Python object per row."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def float_arrays(n_rows: int, by_slot: Mapping[int, Floats]) -> Field:
     return field
 
 
-def pack_rows(fields: Sequence[Field], json: pl.Series | None = None) -> Iterator[memoryview]:
+def _pack_rows(fields: Sequence[Field], json: pl.Series | None) -> Iterator[memoryview]:
     """Rows of fixed-size fields, then one jsonb if given."""
     layout: list[tuple[str, Any]] = [("count", ">i2")]
     for i, field in enumerate(fields):
@@ -69,25 +70,22 @@ def _with_json(rows: NDArray[np.void], json: pl.Series) -> NDArray[np.uint8]:
     return packed
 
 
-def copy_packed(
-    connection: Connection, table: str, columns: Iterable[str], rows: Iterable[memoryview], freeze: bool
+def copy_fields(
+    connection: Connection, table: str, fields: Mapping[str, Field], texts: pl.Series | None
 ) -> None:
-    """The names are our own, never a user's. `freeze` suits a table made in this transaction: it spares a vacuum."""
-    _copy(
-        connection,
-        f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT binary, FREEZE {freeze})",
-        [[_START], rows, [_END]],
-    )
+    """Into a table made in this transaction, which allows FREEZE and so spares a vacuum. Names are never a user's."""
+    columns = ", ".join([*fields, *["texts"] * (texts is not None)])
+    blocks: Iterable[bytes | memoryview] = chain([_START], _pack_rows([*fields.values()], texts), [_END])
+    _copy(connection, f"COPY {table} ({columns}) FROM STDIN (FORMAT binary, FREEZE)", blocks)
 
 
 def copy_frames(connection: Connection, table: str, frames: Iterable[pl.DataFrame]) -> None:
     """For rows that are mostly text."""
     blocks = (frame.write_csv(include_header=False, quote_style="non_numeric").encode() for frame in frames)
-    _copy(connection, f"COPY {table} FROM STDIN (FORMAT csv)", [blocks])
+    _copy(connection, f"COPY {table} FROM STDIN (FORMAT csv)", blocks)
 
 
-def _copy(connection: Connection, statement: str, parts: Iterable[Iterable[bytes | memoryview]]) -> None:
+def _copy(connection: Connection, statement: str, blocks: Iterable[bytes | memoryview]) -> None:
     with plain_errors(), connection.driver.cursor() as cursor, cursor.copy(statement) as copy:
-        for blocks in parts:
-            for block in blocks:
-                copy.write(block)
+        for block in blocks:
+            copy.write(block)

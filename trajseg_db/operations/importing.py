@@ -14,13 +14,15 @@ from trajseg_db.db.connection import Connection
 from trajseg_db.db.wire import timestamps
 from trajseg_db.operations.label import put_examples
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.storing import Appender, Filler
+from trajseg_db.operations.storing import Appender, Filler, Writer
 from trajseg_db.readers.attributes import ENOUGH_STEPS
-from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES, time_unit
+from trajseg_db.readers.duplicates import time_unit
 from trajseg_db.readers.fixes import Reading
 from trajseg_db.readers.identity import identify
 from trajseg_db.readers.load import Load, TrackBatch, read_sources
 from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.pipeline import one_ahead
+from trajseg_db.readers.rules import STORED_ELSEWHERE
 from trajseg_db.readers.sources import Source
 
 
@@ -100,8 +102,10 @@ def store(
         new_id = connection.value("SELECT trajseg_data.new_dataset(%(dataset)s::text)", dataset=dataset)
         id_ = new_id or dataset_id(connection, dataset)
         connection.rows(
-            "SELECT trajseg_data.set_limits(%(id)s::integer, %(max_gap)s::interval, %(max_speed_mps)s::float8)",
+            "SELECT trajseg_data.set_limits(%(id)s::integer, %(max_gap)s::interval, %(max_speed_mps)s::float8),"
+            " trajseg_data.note_time_zone(%(id)s::integer, %(zone)s::text)",
             id=id_,
+            zone=load.options.timezone or "UTC",
             **asdict(limits),
         )
         given = {key: value for key, value in (asdict(load.options) | asdict(limits)).items() if value}
@@ -126,7 +130,7 @@ def _store(
     load.attributes.settle(column["name"] for column in columns)
     trajectories, batches = _arranged(load, _identified(connection, id_, load))
     slots = _put_columns(connection, id_, load)
-    writer: Filler | Appender
+    writer: Writer
     if new_limits:
         writer = Filler(connection, id_, trajectories, slots, new_limits.max_gap, new_limits.max_speed_mps)
     else:
@@ -134,15 +138,16 @@ def _store(
     result = Imported(n_trajectories=trajectories.height)
     progress.begin("Storing", load.n_rows - load.rejected.total())
     conflicts = []
-    with closing(writer.write(batches)) as progressing:
-        for batch, written in progressing:
+    with closing(one_ahead(map(writer.prepare, batches))) as writes:
+        for write in writes:
+            written = write()
             conflicts.append(written.conflicts)
             result.n_stored += written.n_stored
             result.n_enriched += written.n_enriched
             result.n_examples += put_examples(connection, id_, written.examples, "file")
-            progress.advance(batch.fixes.height)
+            progress.advance(written.n_fixes)
     for fixes in conflicts:
-        load.reject(fixes, "another position is stored for that time")
+        load.reject(fixes, STORED_ELSEWHERE)
     _put_rejected(connection, id_, load)
     _mark_features(connection, id_, load, {column["name"] for column in columns})
     progress.begin("Indexing")
@@ -169,15 +174,13 @@ def _identified(connection: Connection, id_: int, load: Load) -> pl.DataFrame:
     def find_stored(probes: pl.DataFrame) -> dict[int, str]:
         rows = connection.rows(
             "SELECT * FROM trajseg_data.match_tracks(%(id)s::integer, %(tracks)s::integer[],"
-            " %(times)s::timestamptz[], %(lons)s::float8[], %(lats)s::float8[], %(unit)s::interval,"
-            " %(same_place)s::float8)",
+            " %(times)s::timestamptz[], %(lons)s::float8[], %(lats)s::float8[], %(unit)s::interval)",
             id=id_,
             tracks=probes["track"].to_numpy(),
             times=timestamps(probes["time"].to_numpy()),
             lons=probes["lon"].to_numpy(),
             lats=probes["lat"].to_numpy(),
             unit=time_unit(probes["time"]),
-            same_place=SAME_PLACE_DEGREES,
         )
         return {row["track"]: row["name"] for row in rows}
 
@@ -220,17 +223,7 @@ def _put_rejected(connection: Connection, id_: int, load: Load) -> None:
         return
     connection.rows("CREATE TEMP TABLE incoming_rejects (file text, row bigint, reason text, content text)")
     bulk.copy_frames(connection, "pg_temp.incoming_rejects", load.rejections())
-    connection.rows(
-        """INSERT INTO trajseg_data.rejected_rows (dataset_id, file, row, reason, content)
-        SELECT %(id)s, * FROM (
-            TABLE pg_temp.incoming_rejects EXCEPT
-            SELECT r.file, r.row, r.reason, r.content FROM trajseg_data.rejected_rows r
-            WHERE r.dataset_id = %(id)s AND r.file = ANY (%(files)s::text[])) new
-        ORDER BY new.file, new.row""",
-        id=id_,
-        files=load.files,
-    )
-    connection.rows("DROP TABLE pg_temp.incoming_rejects")
+    connection.rows("SELECT trajseg_data.merge_incoming_rejects(%(id)s::integer)", id=id_)
 
 
 def _completed(result: Imported, load: Load) -> Imported:

@@ -11,10 +11,10 @@ from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
 from trajseg_db.readers.exports import Export
+from trajseg_db.readers.rules import COUNTING_SHARE, NOT_AVAILABLE, VARYING_SHARE
 from trajseg_db.readers.table import MOST_COLUMNS
 from trajseg_db.readers.values import as_numbers, as_text
 
-NOT_AVAILABLE = (-999.0, -9999.0, -99999.0)
 NUMERIC_SHARE = 0.9  # of the filled cells; the rest of such a column is kept as text
 ENOUGH_STEPS = 20
 # What a float would spoil: leading zeros, and whole numbers too long for it.
@@ -49,10 +49,9 @@ class Attribute:
 
     @property
     def is_feature(self) -> bool:
-        is_counter = (
-            self.n_counting > 0.9 * self.n_steps or ENOUGH_STEPS <= 0.99 * self.n_steps < self.n_rising
-        )
-        varies = self.n_varying_tracks > 0.02 * self.n_tracks  # a ship's length is corrected now and then
+        always_rises = ENOUGH_STEPS <= 0.99 * self.n_steps < self.n_rising
+        is_counter = always_rises or self.n_counting > COUNTING_SHARE * self.n_steps
+        varies = self.n_varying_tracks > VARYING_SHARE * self.n_tracks
         return self.is_numeric and varies and not is_counter and not names.is_bookkeeping(self.name)
 
     def observe(self, values: Floats, track: Ints, row: Ints) -> None:

@@ -30,12 +30,17 @@ def readings(text: str) -> dict[str, date]:
     return found
 
 
+def latest_year() -> int:
+    """That two digits can stand for, since no fix is from the future."""
+    return date.today().year + 1
+
+
 def _date(tokens: list[str], fields: str) -> date | None:
     year, month, day = (tokens[fields.index(field)] for field in "ymd")
     month = str(_MONTH_NUMBERS.get(month, month))
     if not re.fullmatch(r"(\d\d|\d{4}) \d\d? \d\d?", f"{year} {month} {day}", re.ASCII):
         return None
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    century = 0 if len(year) == 4 else 1900 if 2000 + int(year) > latest_year() else 2000
     try:
         return date(century + int(year), int(month), int(day))
     except ValueError:

@@ -7,8 +7,8 @@ import polars as pl
 
 from trajseg_db.core.arrays import MICROSECONDS, run_bounds
 from trajseg_db.core.sphere import distance_m
+from trajseg_db.readers.rules import SAME_PLACE_DEGREES
 
-SAME_PLACE_DEGREES = 1e-6  # 11 cm: what a spreadsheet's rounding may move a fix
 _INSTANT = ("track", "time")
 
 

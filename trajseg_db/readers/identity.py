@@ -10,8 +10,8 @@ from itertools import count
 
 import polars as pl
 
-from trajseg_db.readers.duplicates import SAME_PLACE_DEGREES
 from trajseg_db.readers.load import NO_FILE, Load
+from trajseg_db.readers.rules import SAME_PLACE_DEGREES
 
 # From probes (track, time, lon, lat) to the stored trajectory that agrees with most of a track's probes.
 FindStored = Callable[[pl.DataFrame], Mapping[int, str]]

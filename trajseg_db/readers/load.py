@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from trajseg_db.readers.duplicates import without_duplicates
 from trajseg_db.readers.fixes import FixReader, Reading
 from trajseg_db.readers.labels import spellings
 from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.rules import GIVEN_ELSEWHERE
 from trajseg_db.readers.sources import Source, blaming, open_tables
 from trajseg_db.readers.spool import Spool
 from trajseg_db.readers.table import Table
@@ -41,6 +43,11 @@ class TrackBatch:
     @property
     def first_track(self) -> int:
         return int(self.fixes["track"][0])
+
+    @cached_property
+    def track(self) -> Ints:
+        """For each fix, counting from the batch's first."""
+        return (self.fixes["track"] - self.first_track).to_numpy()
 
 
 class Load:
@@ -159,7 +166,7 @@ class Load:
             if labels:
                 fixes = fixes.with_columns(pl.col("label").replace_strict(labels, default=None))
             fixes, conflicts = without_duplicates(fixes)
-            self.reject(conflicts, "another position at the same time")
+            self.reject(conflicts, GIVEN_ELSEWHERE)
             self.n_invalid += int(fixes["is_invalid"].sum())
             texts, is_piece = self.attributes.as_json(fixes), fixes["track"][0] in long_tracks
             yield TrackBatch(fixes, self._measurements(fixes), texts, _examples(fixes), is_piece)

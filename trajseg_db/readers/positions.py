@@ -10,14 +10,12 @@ from trajseg_db.core.arrays import Floats
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
 from trajseg_db.readers.layout import Layout
+from trajseg_db.readers.rules import ENOUGH_POSITIONS, NEAR_ZERO_DEGREES
 from trajseg_db.readers.values import as_degrees, as_numbers, as_text, has_decimal_comma
 
 _WKT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?M?\s*\(\s*([^\s()]+)\s+([^\s()]+)"
 # A longitude over 180 that is further than this from the rest of its track is a slip, not 0 to 360.
 _NEAR_DEGREES = 30
-# Loggers write 0, 0 when they have no fix. It is a real position only for a track that comes this near.
-_NEAR_ZERO_DEGREES = 2
-_ENOUGH_POSITIONS = 4  # to be more than a spike
 
 Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
@@ -142,8 +140,8 @@ def _placeholders(frame: pl.DataFrame, is_zero: pl.Series) -> pl.Series:
     """The rows at 0, 0 in tracks that are plainly elsewhere."""
     others = pl.struct("lon", "lat").filter(~pl.col("is_zero") & pl.col("is_read"))
     lon, lat = frame.filter(is_zero).select("lon", "lat").row(0)  # a projection's zero is another place
-    is_near = pl.max_horizontal((pl.col("lon") - lon).abs(), (pl.col("lat") - lat).abs()) < _NEAR_ZERO_DEGREES
-    is_elsewhere = (others.n_unique() >= _ENOUGH_POSITIONS) & ~(is_near & ~pl.col("is_zero")).any()
+    is_near = pl.max_horizontal((pl.col("lon") - lon).abs(), (pl.col("lat") - lat).abs()) < NEAR_ZERO_DEGREES
+    is_elsewhere = (others.n_unique() >= ENOUGH_POSITIONS) & ~(is_near & ~pl.col("is_zero")).any()
     return (
         frame.with_columns(is_zero=is_zero).select(pl.col("is_zero") & is_elsewhere.over("track")).to_series()
     )

@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
 
 import polars as pl
 
 from trajseg_db.core.arrays import MICROSECONDS
 from trajseg_db.errors import InputError
 from trajseg_db.readers import dates, names
+from trajseg_db.readers.rules import EARLIEST, LATEST
 from trajseg_db.readers.values import as_numbers, as_text, per_distinct
 from trajseg_db.readers.zones import OFFSET, ZONE_HOURS, in_zone, time_zone
 
-EARLIEST, LATEST = datetime(1600, 1, 1), datetime(2200, 1, 1)
 _DAY = 86_400 * MICROSECONDS
 # Microseconds in one unit, and at zero.
 _COUNTS = {
@@ -224,6 +223,8 @@ def _by_pattern(text: pl.Series, pattern: str) -> pl.DataFrame:
         times = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"--time-format {pattern!r} cannot be used: {str(error).splitlines()[0]}") from None
+    if "%y" in pattern:
+        times = times.zip_with(times.dt.year() <= dates.latest_year(), times.dt.offset_by("-100y"))
     return _wall_and_offset(times, is_utc=pattern.endswith("Z") and not pattern.endswith("%Z"))
 
 

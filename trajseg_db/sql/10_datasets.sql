@@ -22,16 +22,28 @@ BEGIN
 END $$;
 
 
+CREATE OR REPLACE FUNCTION trajseg_data.trajectory_id(dataset text, trajectory text) RETURNS integer
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
+DECLARE
+    owner_id integer := dataset_id(dataset);
+    found_id integer := (SELECT id FROM trajectories WHERE dataset_id = owner_id AND name = trajectory);
+BEGIN
+    IF found_id IS NULL THEN
+        RAISE 'Dataset "%" has no trajectory "%".', dataset, trajectory USING HINT = 'trajseg.trajectories lists them.';
+    END IF;
+    RETURN found_id;
+END $$;
+
+
 -- Held to the end of the transaction by whatever changes a dataset's points, examples or models.
 -- Segmenting does not take it, and readers never wait for it.
 CREATE OR REPLACE FUNCTION trajseg_data.lock_dataset(dataset_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock(hashtext('trajseg dataset'), dataset_id);
 
 
--- Adds a dataset with a bare table trajseg_data.points_<id>, to be filled and then given to attach_points().
 -- NULL if the name is taken.
 CREATE OR REPLACE FUNCTION trajseg_data.new_dataset(dataset text) RETURNS integer
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     new_id integer;
 BEGIN
@@ -40,13 +52,24 @@ BEGIN
     END IF;
     INSERT INTO datasets (name) SELECT dataset WHERE NOT EXISTS (SELECT FROM datasets WHERE name = dataset)
     ON CONFLICT DO NOTHING RETURNING id INTO new_id;
-    IF new_id IS NOT NULL THEN
-        -- The check spares ATTACH a scan of the table.
-        EXECUTE format(
-            'CREATE TABLE trajseg_data.points_%1$s (LIKE points INCLUDING DEFAULTS, CHECK (dataset_id = %1$s))',
-            new_id);
-    END IF;
     RETURN new_id;
+END $$;
+
+
+-- A dataset has no partition until its first points come, so that they can be indexed afterwards. This makes the
+-- bare table trajseg_data.points_<id>, to be filled and given to attach_points(). False if it is there already.
+CREATE OR REPLACE FUNCTION trajseg_data.make_points_table(dataset_id integer) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_class WHERE relnamespace = 'trajseg_data'::regnamespace AND relname = ('points_' || dataset_id)::name
+    ) THEN
+        RETURN false;
+    END IF;
+    -- The check spares ATTACH a scan of the table.
+    EXECUTE format(
+        'CREATE TABLE trajseg_data.points_%1$s (LIKE points INCLUDING DEFAULTS, CHECK (dataset_id = %1$s))', dataset_id);
+    RETURN true;
 END $$;
 
 
@@ -81,8 +104,21 @@ BEGIN
 END $$;
 
 
+CREATE OR REPLACE FUNCTION trajseg.create_dataset(
+    dataset text, max_gap interval DEFAULT NULL, max_speed_mps float8 DEFAULT NULL
+) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF new_dataset(dataset) IS NULL THEN
+        RAISE NOTICE 'Dataset "%" exists already, and keeps its points.', dataset;
+    END IF;
+    PERFORM set_limits(dataset_id(dataset), max_gap, max_speed_mps);
+END $$;
+COMMENT ON FUNCTION trajseg.create_dataset IS
+    'Makes an empty dataset unless it exists, and sets the limits for gaps and spikes that are given.';
+
+
 CREATE OR REPLACE FUNCTION trajseg.drop_dataset(dataset text) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET client_min_messages = warning AS $$
 DECLARE
     dropped_id integer := dataset_id(dataset);
 BEGIN
@@ -91,6 +127,6 @@ BEGIN
     PERFORM delete_segmentation(id) FROM segmentations WHERE dataset_id = dropped_id;
     DELETE FROM packed_points WHERE trajectory_id IN (SELECT id FROM trajectories WHERE dataset_id = dropped_id);
     DELETE FROM datasets WHERE id = dropped_id;
-    EXECUTE format('DROP TABLE points_%s', dropped_id);
+    EXECUTE format('DROP TABLE IF EXISTS trajseg_data.points_%s', dropped_id);
 END $$;
 COMMENT ON FUNCTION trajseg.drop_dataset IS 'Deletes a dataset with its points, examples and every result.';

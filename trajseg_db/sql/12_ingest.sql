@@ -54,31 +54,59 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     CREATE TEMP TABLE incoming_points (
         time timestamptz NOT NULL, trajectory_id integer NOT NULL, is_invalid boolean NOT NULL DEFAULT false,
-        geom geometry(Point, 4326) NOT NULL, measurements float8[], texts jsonb
+        geom geometry NOT NULL, measurements float8[], texts jsonb
     ) ON COMMIT DROP;
 END $$;
 
 
--- Stores the incoming points that are new, drops their table, and returns how many there were.
-CREATE OR REPLACE FUNCTION trajseg_data.merge_incoming_points(dataset_id integer) RETURNS bigint
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
+-- Stores the incoming points that are new, and drops their table. The rest is as for reconcile_incoming_points().
+CREATE OR REPLACE FUNCTION trajseg_data.merge_incoming_points(
+    dataset_id integer,
+    OUT n_stored bigint, OUT n_enriched bigint, OUT conflict_ids integer[], OUT conflict_times timestamptz[]
+) LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
+    are_first constant boolean := EXISTS (SELECT FROM pg_temp.incoming_points) AND make_points_table(dataset_id);
     changes record;
 BEGIN
-    WITH stored AS (
-        INSERT INTO points AS p (time, dataset_id, trajectory_id, is_invalid, geom, measurements, texts)
-        SELECT i.time, dataset_id, i.trajectory_id, i.is_invalid, i.geom, i.measurements, i.texts
-        FROM pg_temp.incoming_points i
-        ON CONFLICT DO NOTHING
-        RETURNING p.trajectory_id, p.time
-    )
+    n_enriched := 0;
+    IF NOT are_first THEN
+        PERFORM refuse_if_shifted(dataset_id);
+        SELECT * INTO n_enriched, conflict_ids, conflict_times FROM reconcile_incoming_points(dataset_id);
+    END IF;
+    EXECUTE format(
+        'INSERT INTO trajseg_data.%s (time, dataset_id, trajectory_id, is_invalid, geom, measurements, texts)
+         SELECT time, $1, trajectory_id, is_invalid, geom, measurements, texts FROM pg_temp.incoming_points',
+        CASE WHEN are_first THEN 'points_' || dataset_id ELSE 'points' END) USING dataset_id;
+    PERFORM attach_points(dataset_id) WHERE are_first;
     SELECT array_agg(c.trajectory_id) AS ids, array_agg(c.first) AS froms, array_agg(c.last) AS untils,
         array_agg(c.added) AS added, coalesce(sum(c.added), 0) AS total
     INTO changes
-    FROM (SELECT s.trajectory_id, min(s.time) AS first, max(s.time) AS last, count(*) AS added
-          FROM stored s GROUP BY s.trajectory_id) c;
+    FROM (SELECT i.trajectory_id, min(i.time) AS first, max(i.time) AS last, count(*) AS added
+          FROM pg_temp.incoming_points i GROUP BY i.trajectory_id) c;
     PERFORM note_changed_points(dataset_id, changes.ids, changes.froms, changes.untils, changes.added);
     DROP TABLE pg_temp.incoming_points;
-    RETURN changes.total;
+    n_stored := changes.total;
 END $$;
+
+
+-- Moves to rejected_rows what it lacks of pg_temp.incoming_rejects (file, row, reason, content).
+CREATE OR REPLACE FUNCTION trajseg_data.merge_incoming_rejects(dataset_id integer) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
+BEGIN
+    INSERT INTO rejected_rows (dataset_id, file, row, reason, content)
+    SELECT dataset_id, fresh.* FROM (
+        TABLE pg_temp.incoming_rejects EXCEPT
+        SELECT r.file, r.row, r.reason, r.content FROM rejected_rows r WHERE r.dataset_id = dataset_id
+            AND r.file = ANY (ARRAY(SELECT DISTINCT i.file FROM pg_temp.incoming_rejects i))) fresh
+    ORDER BY fresh.file, fresh.row;
+    DROP TABLE pg_temp.incoming_rejects;
+END $$;
+
+
+CREATE OR REPLACE VIEW trajseg.rejected_rows AS
+SELECT r.id, d.name AS dataset, r.file, r.row, r.reason, r.content, r.rejected_at
+FROM rejected_rows r JOIN datasets d ON d.id = r.dataset_id;
+COMMENT ON VIEW trajseg.rejected_rows IS
+    'The rows that an import could not store, with the reason. content holds their cells, as JSON text.';

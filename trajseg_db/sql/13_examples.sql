@@ -75,6 +75,38 @@ BEGIN
 END $$;
 
 
+-- Gives a label to the fixes that no example covers: in the given trajectories, or with NULL in all that have
+-- an example. As with a file's labels, any later example replaces these. Returns the number of examples written.
+CREATE OR REPLACE FUNCTION trajseg_data.label_the_rest(dataset_id integer, trajectory_ids integer[], label text)
+RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
+#variable_conflict use_variable
+BEGIN
+    IF tidy_label(label) IS NULL THEN
+        RAISE 'The label for the rest is blank.';
+    ELSIF NOT EXISTS (
+        SELECT FROM examples e JOIN trajectories t ON t.id = e.trajectory_id WHERE t.dataset_id = dataset_id
+    ) THEN
+        RAISE 'The dataset has no examples, so there is no rest to label.' USING HINT = 'Give a file of intervals.';
+    END IF;
+    RETURN (
+        WITH rest AS (
+            SELECT t.id, unnest(multirange(example_range(t.started_at, t.ended_at))
+                                - range_agg(example_range(e.started_at, e.ended_at))) AS during
+            FROM trajectories t JOIN examples e ON e.trajectory_id = t.id
+            WHERE t.dataset_id = dataset_id AND t.n_points > 0
+                AND (trajectory_ids IS NULL OR t.id = ANY (trajectory_ids))
+            GROUP BY t.id
+        )
+        SELECT put_examples(
+            dataset_id, array_agg(r.id), array_agg(fixes.first), array_agg(fixes.last), array_agg(label), 'file')
+        FROM rest r CROSS JOIN LATERAL (
+            SELECT min(p.time) AS first, max(p.time) AS last FROM points p
+            WHERE p.dataset_id = dataset_id AND p.trajectory_id = r.id
+                AND p.time >= lower(r.during) AND p.time < upper(r.during)) fixes
+        WHERE fixes.first IS NOT NULL);
+END $$;
+
+
 -- Equal for equal examples, so a model can tell whether it has seen the present ones.
 CREATE OR REPLACE FUNCTION trajseg_data.examples_digest(dataset_id integer) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
@@ -83,3 +115,14 @@ RETURN (
         concat_ws(' ', t.name, extract(epoch FROM e.started_at), extract(epoch FROM e.ended_at), e.label), 0))::text, '')
     FROM examples e JOIN trajectories t ON t.id = e.trajectory_id
     WHERE t.dataset_id = examples_digest.dataset_id);
+
+
+CREATE OR REPLACE FUNCTION trajseg.label(
+    dataset text, trajectory text, started_at timestamptz, ended_at timestamptz, label text
+) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM put_examples(dataset_id(dataset), ARRAY[trajectory_id(dataset, trajectory)], ARRAY[started_at],
+        ARRAY[ended_at], ARRAY[label], 'user');
+END $$;
+COMMENT ON FUNCTION trajseg.label IS
+    'Makes a time range an example, both ends included, in place of those that were there. A NULL label erases.';

@@ -12,6 +12,9 @@ CREATE OR REPLACE FUNCTION trajseg_data.name_key(name text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN array_to_string(name_words(regexp_replace(name, '\(.*\)|\[.*\]', '', 'g')), '');
 
+CREATE OR REPLACE FUNCTION trajseg_data.listed(list jsonb) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN ARRAY(SELECT jsonb_array_elements_text(list));
+
 CREATE OR REPLACE FUNCTION trajseg_data.mentions(name text, kind text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN vocabulary() -> kind ?| (name_words(name) || name_key(name));

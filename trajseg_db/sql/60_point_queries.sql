@@ -4,7 +4,7 @@
 CREATE OR REPLACE VIEW trajseg_data.given_point AS
 SELECT NULL::bigint AS row, NULL::text AS trajectory, NULL::text AS subject, NULL::text AS label,
     NULL::timestamptz AS time, NULL::geometry AS geom, NULL::float8[] AS numbers, NULL::jsonb AS texts,
-    NULL::boolean AS is_invalid
+    NULL::boolean AS is_invalid, NULL::text AS fault
 WHERE false;
 
 
@@ -52,8 +52,9 @@ BEGIN
     SELECT c.* INTO chosen
     FROM (SELECT *, count(*) OVER (PARTITION BY r.kind) AS n FROM readable_columns(relation, reader) r) c
     WHERE coalesce(lower(c.name) = lower(asked),
-        lower(c.name) = ANY (usual_names) OR (c.kind = kind AND kind <> 'number' AND c.n = 1))
-    ORDER BY c.name = asked DESC, c.kind = kind DESC, array_position(usual_names, lower(c.name)) LIMIT 1;
+        name_key(c.name) = ANY (usual_names) OR (c.kind = kind AND kind <> 'number' AND c.n = 1))
+    ORDER BY c.name = asked DESC, c.kind = kind DESC, array_position(usual_names, name_key(c.name)), length(c.name)
+    LIMIT 1;
     IF asked IS NOT NULL AND NOT FOUND THEN
         RAISE 'There is no column "%".', asked USING HINT = format('The columns are: %s.',
             (SELECT string_agg(c.name, ', ') FROM readable_columns(relation, reader) c));
@@ -71,7 +72,7 @@ CREATE OR REPLACE FUNCTION trajseg_data.point_columns(
     relation regclass, reader name, options jsonb, OUT select_list text, OUT number_names text[]
 ) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
-    trajectory text := column_for('trajectory', relation, reader, options, '{trajectory, trajectory_id, track_id, mmsi}');
+    trajectory text := column_for('trajectory', relation, reader, options, '{trajectory, trajectoryid, trackid, mmsi}');
     subject text := column_for('subject', relation, reader, options, '{subject}');
     label text := column_for('label', relation, reader, options, '{label}');
     instant text := column_for('time', relation, reader, options, '{time, timestamp}', 'timestamp');
@@ -86,8 +87,8 @@ DECLARE
     marks text;
 BEGIN
     IF geom IS NULL THEN
-        lon := column_for('lon', relation, reader, options, '{lon, longitude, lng, long}', 'number');
-        lat := column_for('lat', relation, reader, options, '{lat, latitude}', 'number');
+        lon := column_for('lon', relation, reader, options, listed(vocabulary() -> 'lon'), 'number');
+        lat := column_for('lat', relation, reader, options, listed(vocabulary() -> 'lat'), 'number');
     END IF;
     missing := CASE WHEN trajectory IS NULL THEN 'trajectory' WHEN instant IS NULL THEN 'time'
         WHEN coalesce(geom, lon || lat) IS NULL THEN 'geom' END;
@@ -107,16 +108,17 @@ BEGIN
             FILTER (WHERE bad_values <> '{}')
     INTO number_names, numbers, texts, marks
     FROM readable_columns(relation, reader) c,
-        LATERAL (SELECT ARRAY(SELECT jsonb_array_elements_text(export -> 'missing' -> name_key(c.name))),
-            ARRAY(SELECT jsonb_array_elements_text(export -> 'invalid' -> name_key(c.name)))) known (codes, bad_values),
+        listed(export -> 'missing' -> name_key(c.name)) AS codes,
+        listed(export -> 'invalid' -> name_key(c.name)) AS bad_values,
         -- A float would spoil a long id.
         LATERAL (SELECT c.kind = 'number'
             AND NOT (c.type IN ('int8', 'numeric') AND is_bookkeeping(c.name))) _ (is_number)
     WHERE c.kind <> 'geometry' AND array_position(ARRAY[trajectory, subject, label, instant, lon, lat], c.name) IS NULL;
 
     select_list := format(
-        '%s::pg_catalog.text AS trajectory, %s::pg_catalog.text AS subject, %s::pg_catalog.text AS label, '
-        '%s AS time, %s AS geom, %s::pg_catalog.float8[] AS numbers, %s::pg_catalog.jsonb AS texts, %s AS is_invalid',
+        'NULLIF(pg_catalog.btrim(%s::pg_catalog.text), '''') AS trajectory, %s::pg_catalog.text AS subject, '
+        '%s::pg_catalog.text AS label, %s AS time, %s AS geom, %s::pg_catalog.float8[] AS numbers, '
+        '%s::pg_catalog.jsonb AS texts, %s AS is_invalid, NULL::pg_catalog.text AS fault',
         quote_ident(trajectory), coalesce(quote_ident(subject), 'NULL'), coalesce(quote_ident(label), 'NULL'),
         format(CASE (SELECT c.type FROM readable_columns(relation, reader) c WHERE c.name = instant)
             WHEN 'timestamptz' THEN '%I::pg_catalog.timestamptz' ELSE '%I::pg_catalog.timestamp AT TIME ZONE %L' END,

@@ -19,13 +19,13 @@ BEGIN
             (SELECT min(c.name) FROM dataset_columns c WHERE c.dataset_id = dataset_id AND lower(c.name) = lower(renamed)),
             renamed) AS name
         FROM unnest(number_names) AS given, LATERAL (
-            SELECT CASE WHEN lower(given) IN ('speed', 'turn', 'acceleration', 'step')
+            SELECT CASE WHEN vocabulary() -> 'motion_features' ? lower(given)
                 THEN 'reported_' || lower(given) || CASE WHEN 'reported_' || lower(given) = ANY (folded) THEN '_' ELSE '' END
                 ELSE given END) _ (renamed)) named;
     RETURN coalesce((
         SELECT 'ARRAY[' || string_agg(format(
-            'CASE WHEN numbers[%1$s] NOT IN (-999, -9999, -99999) AND abs(numbers[%1$s]) < ''Infinity'' '
-            'THEN numbers[%1$s] ELSE ''NaN'' END', coalesce(array_position(slots, slot), 0)), ', ' ORDER BY slot) || ']'
+            'CASE WHEN numbers[%1$s] <> ALL (%2$L) AND abs(numbers[%1$s]) < ''Infinity'' THEN numbers[%1$s] ELSE ''NaN'' END',
+            coalesce(array_position(slots, slot), 0), listed(vocabulary() -> 'not_available')), ', ' ORDER BY slot) || ']'
         FROM generate_series(1, (SELECT max(s) FROM unnest(slots) AS s)) AS slot), 'NULL');
 END $$;
 
@@ -36,8 +36,10 @@ LANGUAGE sql
 BEGIN ATOMIC
     UPDATE dataset_columns c SET is_feature = true
     WHERE c.dataset_id = mark_features.dataset_id AND NOT c.is_feature AND CASE WHEN NOT is_bookkeeping(c.name) THEN (
-        SELECT count(DISTINCT track) FILTER (WHERE change <> 0) > 0.02 * count(DISTINCT track)
-            AND count(*) FILTER (WHERE change > 0 AND change = floor(change)) <= 0.9 * count(change)
+        SELECT count(DISTINCT track) FILTER (WHERE change <> 0)
+                > (vocabulary() -> 'varying_share')::float8 * count(DISTINCT track)
+            AND count(*) FILTER (WHERE change > 0 AND change = floor(change))
+                <= (vocabulary() -> 'counting_share')::float8 * count(change)
         FROM (
             SELECT track, p.value - lag(p.value) OVER (PARTITION BY track ORDER BY p.time) AS change
             FROM unnest(trajectory_ids[:100]) AS track, LATERAL (
@@ -49,15 +51,16 @@ END;
 
 
 -- Each run of one label becomes an example. Any stored fix that was not given that label ends the run.
-CREATE OR REPLACE FUNCTION trajseg_data.put_given_labels(dataset_id integer) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_nestloop = off AS $$
+CREATE OR REPLACE FUNCTION trajseg_data.put_given_labels(dataset_id integer, ids integer[], names text[])
+RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_nestloop = off AS $$
 #variable_conflict use_variable
 BEGIN
     PERFORM put_examples(dataset_id, array_agg(r.id), array_agg(r.first), array_agg(r.last), array_agg(r.label), 'file')
     FROM (
         WITH given AS MATERIALIZED (
-            SELECT g.trajectory_id AS id, g.time, min(g.label) AS label FROM pg_temp.ranked_points g
-            WHERE NOT g.is_rival AND btrim(g.label) <> '' GROUP BY g.trajectory_id, g.time
+            SELECT t.id, g.time, min(g.label) AS label
+            FROM pg_temp.given_points g JOIN unnest(ids, names) AS t (id, name) ON t.name = g.trajectory
+            WHERE g.fault IS NULL AND btrim(g.label) <> '' GROUP BY t.id, g.time
         ), stored AS (
             SELECT span.id, unnest(ARRAY(
                 SELECT p.time FROM points p
@@ -77,67 +80,44 @@ END $$;
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.store_given_points(
-    dataset_id integer, source text, number_names text[],
+    dataset_id integer, source text, number_names text[], zone text,
     OUT n_rows bigint, OUT n_stored bigint, OUT n_repeats bigint, OUT n_rejected bigint
 ) LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '128MB'
 SET timezone = 'UTC' AS $$  -- so that a rejected row is spelt, and recognised, alike in every session
 #variable_conflict use_variable
 DECLARE
-    same_place_degrees constant float8 := 1e-6;
     started_at constant timestamptz := clock_timestamp();
     ids integer[];
     names text[];
+    merged record;
 BEGIN
-    PERFORM lock_dataset(dataset_id);
+    PERFORM lock_dataset(dataset_id), note_time_zone(dataset_id, zone);
     BEGIN
         PERFORM check_given_points(careful => false);
     EXCEPTION WHEN internal_error THEN
         PERFORM check_given_points(careful => true);
     END;
     PERFORM reject_placeholders(dataset_id);
-    n_rows := (SELECT count(*) FROM pg_temp.checked_points);
     SELECT put_trajectories(dataset_id, array_agg(t.name), array_agg(t.subject)), array_agg(t.name) INTO ids, names
-    FROM (SELECT c.trajectory AS name, min(nullif(btrim(c.subject), '')) AS subject FROM pg_temp.checked_points c
-          WHERE c.fault IS NULL GROUP BY c.trajectory ORDER BY c.trajectory COLLATE "C") t;
-    PERFORM rank_checked_points(ids, names, same_place_degrees);
+    FROM (SELECT g.trajectory AS name, min(nullif(btrim(g.subject), '')) AS subject FROM pg_temp.given_points g
+          WHERE g.fault IS NULL GROUP BY g.trajectory ORDER BY g.trajectory COLLATE "C") t;
+    PERFORM choose_given_points(ids, names, measurements_from_numbers(dataset_id, number_names));
+    merged := merge_incoming_points(dataset_id);
+    PERFORM yield_to_stored(dataset_id, merged.conflict_ids, merged.conflict_times) WHERE merged.conflict_ids IS NOT NULL;
+    PERFORM put_given_labels(dataset_id, ids, names);
+    PERFORM mark_features(dataset_id, ids) WHERE number_names IS NOT NULL AND merged.n_stored > 0;
 
-    PERFORM begin_incoming_points();
-    EXECUTE format(
-        'INSERT INTO pg_temp.incoming_points (trajectory_id, time, is_invalid, geom, measurements, texts)
-         SELECT trajectory_id, time, is_invalid, point_at(spot[0], spot[1]), %s, nullif(jsonb_strip_nulls(texts), ''{}'')
-         FROM pg_temp.ranked_points WHERE wins', measurements_from_numbers(dataset_id, number_names));
-    WITH conflicts AS MATERIALIZED (
-        SELECT * FROM reconcile_incoming_points(dataset_id, same_place_degrees) c WHERE c.is_conflict
-    )
-    UPDATE pg_temp.ranked_points r SET is_rival = (
-        SELECT p.geom::point <-> r.spot > same_place_degrees FROM points p
-        WHERE (p.dataset_id, p.trajectory_id, p.time) = (dataset_id, r.trajectory_id, r.time))
-    WHERE (r.trajectory_id, r.time) IN (SELECT c.trajectory_id, c.time FROM conflicts c);
-    n_stored := merge_incoming_points(dataset_id);
-    PERFORM put_given_labels(dataset_id);
-    PERFORM mark_features(dataset_id, ids) WHERE number_names IS NOT NULL AND n_stored > 0;
-
-    WITH rejected AS MATERIALIZED (
-        SELECT r.row, r.fault, jsonb_strip_nulls(coalesce(r.texts, '{}') || jsonb_build_object(
-            'trajectory', r.trajectory, 'subject', r.subject, 'label', r.label, 'time', r.time, 'geom', ST_AsEWKT(r.geom)
-        ) || coalesce(named_values(number_names, r.numbers), '{}'))::text AS content
-        FROM (SELECT c.row, c.fault, c.trajectory, c.subject, c.label, c.time, c.geom, c.numbers, c.texts
-              FROM pg_temp.checked_points c WHERE c.fault IS NOT NULL
-              UNION ALL
-              SELECT c.row, 'another position is stored for that time', c.trajectory, c.subject, c.label, c.time,
-                  c.geom, c.numbers, c.texts
-              FROM pg_temp.ranked_points c WHERE c.is_rival) r
-    ), recorded AS (
-        INSERT INTO rejected_rows (dataset_id, file, row, reason, content)
-        SELECT dataset_id, source, fresh.* FROM (
-            TABLE rejected EXCEPT
-            SELECT o.row, o.reason, o.content FROM rejected_rows o
-            WHERE o.dataset_id = dataset_id AND o.file = source AND EXISTS (TABLE rejected)) fresh
-        ORDER BY fresh.row
-    )
-    SELECT count(*) INTO n_rejected FROM rejected;
+    SELECT count(*), merged.n_stored, count(g.fault) INTO n_rows, n_stored, n_rejected FROM pg_temp.given_points g;
     n_repeats := n_rows - n_stored - n_rejected;
-    DROP TABLE pg_temp.checked_points, pg_temp.ranked_points;
+    IF n_rejected > 0 THEN
+        CREATE TEMP TABLE incoming_rejects AS
+        SELECT source AS file, g.row, g.fault, jsonb_strip_nulls(coalesce(g.texts, '{}') || jsonb_build_object(
+            'trajectory', g.trajectory, 'subject', g.subject, 'label', g.label, 'time', g.time, 'geom', ST_AsEWKT(g.geom)
+        ) || coalesce(named_values(number_names, g.numbers), '{}'))::text AS content
+        FROM pg_temp.given_points g WHERE g.fault IS NOT NULL;
+        PERFORM merge_incoming_rejects(dataset_id);
+    END IF;
+    DROP TABLE pg_temp.given_points;
 
     INSERT INTO runs (dataset_id, action, parameters, started_at, finished_at, outcome)
     VALUES (dataset_id, 'import', jsonb_build_object('source', source), started_at, clock_timestamp(),

@@ -1,21 +1,4 @@
--- What users call to make a dataset, and to change its points and examples.
-
-CREATE OR REPLACE FUNCTION trajseg.create_dataset(
-    dataset text, max_gap interval DEFAULT NULL, max_speed_mps float8 DEFAULT NULL
-) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    new_id integer := new_dataset(dataset);
-BEGIN
-    IF new_id IS NULL THEN
-        RAISE NOTICE 'Dataset "%" exists already, and keeps its points.', dataset;
-    ELSE
-        PERFORM attach_points(new_id);
-    END IF;
-    PERFORM set_limits(dataset_id(dataset), max_gap, max_speed_mps);
-END $$;
-COMMENT ON FUNCTION trajseg.create_dataset IS
-    'Makes an empty dataset unless it exists, and sets the limits for gaps and spikes that are given.';
-
+-- What users call to change a dataset's points.
 
 -- Runs the user's query, so it must keep the caller's search_path.
 CREATE OR REPLACE FUNCTION trajseg.add_points(
@@ -37,7 +20,7 @@ BEGIN
          SELECT pg_catalog.row_number() OVER () AS row, %s FROM pg_temp.given_rows', shape.select_list);
     DROP VIEW pg_temp.given_rows;
     SELECT * INTO n_rows, n_stored, n_repeats, n_rejected
-    FROM trajseg_data.store_given_points(dataset_id, 'add_points', shape.number_names);
+    FROM trajseg_data.store_given_points(dataset_id, 'add_points', shape.number_names, timezone);
     IF n_rejected > 0 THEN
         RAISE WARNING '% of % rows were rejected.', n_rejected, n_rows USING HINT = 'trajseg.rejected_rows says why.';
     END IF;
@@ -45,19 +28,6 @@ END $$;
 COMMENT ON FUNCTION trajseg.add_points IS
     'Adds the rows of a query that gives trajectory, time, and geom (any SRID) or lon and lat; optionally subject, '
     'label and any further columns. Bad rows go to trajseg.rejected_rows. timezone is that of times without one.';
-
-
-CREATE OR REPLACE FUNCTION trajseg_data.trajectory_id(dataset text, trajectory text) RETURNS integer
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path FROM CURRENT AS $$
-DECLARE
-    owner_id integer := dataset_id(dataset);
-    found_id integer := (SELECT id FROM trajectories WHERE dataset_id = owner_id AND name = trajectory);
-BEGIN
-    IF found_id IS NULL THEN
-        RAISE 'Dataset "%" has no trajectory "%".', dataset, trajectory USING HINT = 'trajseg.trajectories lists them.';
-    END IF;
-    RETURN found_id;
-END $$;
 
 
 CREATE OR REPLACE FUNCTION trajseg.delete_points(
@@ -70,7 +40,11 @@ DECLARE
     only_id integer := CASE WHEN trajectory IS NOT NULL THEN trajectory_id(dataset, trajectory) END;
     changes record;
 BEGIN
-    IF trajectory IS NULL AND since = '-infinity' AND before = 'infinity' THEN
+    -- Taking NULL for no limit would let a subquery that found nothing delete everything.
+    IF since IS NULL OR before IS NULL THEN
+        RAISE '% is NULL.', CASE WHEN since IS NULL THEN 'since' ELSE 'before' END
+            USING HINT = 'Give a time, or leave it out for no limit.';
+    ELSIF trajectory IS NULL AND since = '-infinity' AND before = 'infinity' THEN
         RAISE 'Give a trajectory or a time.' USING HINT = 'trajseg.drop_dataset deletes everything.';
     END IF;
     PERFORM lock_dataset(dataset_id);
@@ -91,14 +65,3 @@ END $$;
 COMMENT ON FUNCTION trajseg.delete_points IS
     'Deletes the fixes of one trajectory or of all, from `since` up to but not including `before`, and returns how '
     'many. Examples stay. The next refresh redoes the segments and places.';
-
-
-CREATE OR REPLACE FUNCTION trajseg.label(
-    dataset text, trajectory text, started_at timestamptz, ended_at timestamptz, label text
-) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    PERFORM put_examples(dataset_id(dataset), ARRAY[trajectory_id(dataset, trajectory)], ARRAY[started_at],
-        ARRAY[ended_at], ARRAY[label], 'user');
-END $$;
-COMMENT ON FUNCTION trajseg.label IS
-    'Makes a time range an example, both ends included, in place of those that were there. A NULL label erases.';

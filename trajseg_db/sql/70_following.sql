@@ -127,7 +127,7 @@ BEGIN
     SELECT * FROM read_as_reader(f, query || ' WHERE ' || unread.condition, NULL::given_point);
     IF EXISTS (SELECT FROM pg_temp.given_points) THEN
         SELECT * INTO n_rows, n_stored, n_repeats, n_rejected
-        FROM store_given_points(dataset_id, source_name, shape.number_names);
+        FROM store_given_points(dataset_id, source_name, shape.number_names, f.options ->> 'timezone');
     ELSE
         DROP TABLE pg_temp.given_points;
         SELECT 0, 0, 0, 0 INTO n_rows, n_stored, n_repeats, n_rejected;

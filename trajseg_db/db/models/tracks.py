@@ -21,6 +21,7 @@ class Dataset(Base):
     # Limits that the user set. Where NULL, each trajectory derives its own.
     max_gap: Mapped[timedelta | None]
     max_speed_mps: Mapped[float | None]
+    time_zones: Mapped[list[str]] = mapped_column(server_default="{}")  # that imports have read times in
     created_at: Mapped[Now]
 
 

@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("max_gap", sa.Interval(), nullable=True),
         sa.Column("max_speed_mps", sa.Double(), nullable=True),
+        sa.Column("time_zones", postgresql.ARRAY(sa.Text()), server_default="{}", nullable=False),
         sa.Column(
             "created_at",
             sa.DateTime(timezone=True),
