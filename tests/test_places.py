@@ -229,6 +229,15 @@ def test_no_visit_spans_a_long_silence_even_before_gaps_are_known(db):
     assert visit_minutes(db) == [[0, 5], [9000, 9005]]
 
 
+def test_fixes_that_are_not_surveyed_yet_do_not_split_earlier_visits(db):
+    stroll = [0] * 11 + [150, 300, 450] * 10 + [0] * 11
+    add_line(db, "d", range(len(stroll)), stroll, max_gap="15min")
+    segment(db, "d")
+    add_line(db, "d", [60], [5000])
+    db.rows("CALL trajseg.find_places('d', eps_m => 500)")
+    assert visit_minutes(db) == [[0, 51]]
+
+
 @pytest.mark.parametrize("drop", ["drop_places", "drop_dataset"])
 def test_dropping_leaves_nothing_of_places(db, drop):
     add_stays(db, [0, 500])

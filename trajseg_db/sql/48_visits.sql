@@ -10,16 +10,18 @@ DECLARE
     eps float8 := eps_arc(s.eps_m);
 BEGIN
     WITH redone AS MATERIALIZED (
-        SELECT r.trajectory_id, t.max_gap, t.is_surveyed, range_agg(tstzrange(
+        SELECT r.trajectory_id, t.max_gap, t.unsurveyed, range_agg(tstzrange(
             coalesce((SELECT p.time FROM place_points p WHERE p.trajectory_id = r.trajectory_id AND p.time < r.first
                       ORDER BY p.time DESC LIMIT 1), earliest()),
             coalesce((SELECT p.time FROM place_points p WHERE p.trajectory_id = r.trajectory_id AND p.time > r.last
                       ORDER BY p.time LIMIT 1), latest()), '[]')) AS times
         FROM pg_temp.place_ranges r, LATERAL (
             -- Where no driver has looked for gaps yet, a long enough silence counts as one.
-            SELECT coalesce(d.max_gap, t.max_gap, '1 day') AS max_gap, t.unsurveyed_from IS NULL AS is_surveyed
+            SELECT coalesce(d.max_gap, t.max_gap, '1 day') AS max_gap,
+                CASE WHEN t.unsurveyed_from IS NOT NULL
+                    THEN tstzrange(t.unsurveyed_from, t.unsurveyed_until, '[]') END AS unsurveyed
             FROM trajectories t JOIN datasets d ON d.id = t.dataset_id WHERE t.id = r.trajectory_id OFFSET 0) t
-        GROUP BY r.trajectory_id, t.max_gap, t.is_surveyed
+        GROUP BY r.trajectory_id, t.max_gap, t.unsurveyed
     ), old AS MATERIALIZED (
         SELECT v.*, multirange(tstzrange(v.arrived_at, v.left_at, '[]')) - r.times AS remains
         FROM redone r, LATERAL (
@@ -31,7 +33,7 @@ BEGIN
                         AND e.arrived_at <= lower(during) ORDER BY e.arrived_at DESC LIMIT 1), lower(during)
                 ) AND upper(during) OFFSET 0) v) v
     ), items AS (
-        SELECT r.trajectory_id, r.max_gap, r.is_surveyed, lower(during) AS part, p.time, p.until, p.place_id,
+        SELECT r.trajectory_id, r.max_gap, r.unsurveyed, lower(during) AS part, p.time, p.until, p.place_id,
             point(p.x, p.y) AS spot
         FROM redone r, unnest(r.times) AS during, LATERAL (
             SELECT * FROM place_points p
@@ -47,7 +49,7 @@ BEGIN
         SELECT trajectory_id, place_id, time, until, count(CASE
             WHEN time <= since THEN NULL
             WHEN follows IS NOT TRUE THEN 1
-            WHEN time - since > max_gap AND (NOT is_surveyed OR EXISTS (
+            WHEN time - since > max_gap AND (tstzrange(since, time, '[]') && unsurveyed OR EXISTS (
                 SELECT FROM gaps g WHERE g.trajectory_id = i.trajectory_id AND g.started_at >= since
                     AND g.started_at < i.time)) THEN 1
             WHEN s.source <> 'all' AND EXISTS (
