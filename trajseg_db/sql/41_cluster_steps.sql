@@ -47,14 +47,14 @@ BEGIN
             32 * (given.layer * layer_bands + floor(radians(lon_lat[1]) / band_height)) + radians(lon_lat[0])
         ) AS key
         FROM (
-            SELECT id, wrapped(lon_lat) AS lon_lat, coalesce(layer, 0) AS layer
+            SELECT id, wrapped(lon_lat) AS lon_lat, coalesce(layer, 0) AS layer,
+                CASE WHEN crowd_layers IS NOT NULL THEN grid_row(lon_lat[1], side) END AS own_row
             FROM (SELECT unnest(point_ids) AS id, unnest(lon_lats) AS lon_lat, unnest(layers) AS layer) AS _
             WHERE lon_lat IS NOT NULL OFFSET 0
         ) AS given
         LEFT JOIN ROWS FROM (unnest(crowd_layers), unnest(crowd_rows), unnest(crowd_columns))
             WITH ORDINALITY AS crowd (layer, cell_row, cell_column, number)
-            ON crowd.layer = given.layer AND cell_row = grid_row(lon_lat[1], side)
-                AND cell_column = grid_column(lon_lat[0], grid_row(lon_lat[1], side), side)
+            ON crowd.layer = given.layer AND cell_row = own_row AND cell_column = grid_column(lon_lat[0], own_row, side)
         ORDER BY key
     ) AS sorted;
     n_loose := width_bucket(crowd_key, keys);

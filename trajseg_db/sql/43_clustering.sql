@@ -13,13 +13,14 @@ END $$;
 CREATE OR REPLACE FUNCTION trajseg_data.check_points(ids bigint[], lon_lats point[]) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
+    world constant box := '(-360, -90), (360, 90)';
     fault text;
 BEGIN
     fault := coalesce(
         CASE WHEN array_position(ids, NULL) IS NOT NULL THEN 'A point has a NULL id.' END,
         (SELECT format('Point %s is at %s, which is no longitude and latitude: is its SRID right?', id, lon_lat)
          FROM (SELECT unnest(ids) AS id, unnest(lon_lats) AS lon_lat) AS _
-         WHERE abs(lon_lat[0]) > 360 OR abs(lon_lat[1]) > 90 LIMIT 1),
+         WHERE NOT world @> ALL (lon_lats) AND NOT world @> lon_lat LIMIT 1),
         (SELECT format('The id %s is repeated. Each point needs its own, such as row_number() OVER ().', id)
          FROM (SELECT unnest(ids) AS id ORDER BY 1) AS _ GROUP BY id HAVING count(*) > 1 LIMIT 1));
     IF fault IS NOT NULL THEN
