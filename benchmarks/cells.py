@@ -16,13 +16,15 @@ def filled(template: str, source: Input, **more: str) -> str:
 
 
 def load(source: Input) -> None:
+    import polars as pl
+
     with trajseg_db.connect(source.url) as db:
         db.load(source.csv, source.name)
         db.sql(
             "CREATE TEMP TABLE rows (trajectory text, time timestamptz, lon float8, lat float8, label text)"
         )
         with db.connection.driver.cursor().copy("COPY rows FROM STDIN (FORMAT csv, HEADER)") as copy:
-            copy.write(source.csv.read_bytes())
+            copy.write(pl.read_csv(source.csv, columns=list(range(5)), infer_schema=False).write_csv())
         db.sql(
             f"""CREATE TABLE {source.name}_rows AS
             SELECT dense_rank() OVER (ORDER BY trajectory COLLATE "C")::int AS track, trajectory, time,

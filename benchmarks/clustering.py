@@ -1,12 +1,9 @@
 """DBSCAN beside its peers, each from a table of points to a table of clusters, on simulated points.
 
-    python -m benchmarks.clustering URL [--points 100000 1000000] [--shapes dense spread]
-
-URL is a database with trajseg installed. Memory is the private peak of the server process, so it is
-only shown for a server on this machine. ST_ClusterDBSCAN and PyPI's dbscan get points already in metres.
+Memory is the private peak of the server process, so it is only shown for a server on this machine.
+ST_ClusterDBSCAN and PyPI's dbscan get points already in metres.
 """
 
-import argparse
 import contextlib
 import threading
 import time
@@ -20,11 +17,12 @@ import psycopg
 from sklearn.cluster import DBSCAN
 
 from trajseg_db.core.sphere import EARTH_RADIUS_M
+from trajseg_db.db.connection import connect
 
 EPS_M, MIN_POINTS = 50.0, 5
 METRES_PER_DEGREE = np.radians(EARTH_RADIUS_M)
-# On dense points these two need time or memory that grows with the square.
-QUADRATIC, QUADRATIC_LIMIT = ("ST_ClusterDBSCAN", "scikit-learn"), 100_000
+# Beyond these sizes they take minutes or many gigabytes. On dense points they are quadratic.
+SLOW_TOOLS, LIMITS = ("ST_ClusterDBSCAN", "scikit-learn"), {"dense": 100_000, "spread": 1_000_000}
 
 Connection = psycopg.Connection[Any]
 
@@ -115,26 +113,18 @@ def measure(url: str, tool: str) -> tuple[float, str]:
     return seconds, f"{max(megabytes, default=np.nan):6.0f} MB in the server {clusters:6} clusters"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url")
-    parser.add_argument("--points", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--shapes", nargs="+", choices=["dense", "spread"], default=["dense", "spread"])
-    options = parser.parse_args()
-    with psycopg.connect(options.url, autocommit=True) as connection:
-        for shape in options.shapes:
-            for n in options.points:
-                load(connection, simulate(shape, n))
-                print(f"{shape}, {n:,} points")
+def run(url: str, sizes: list[int]) -> None:
+    with contextlib.closing(connect(url)) as db:
+        for shape, limit in LIMITS.items():
+            for n in sizes:
+                load(db.driver, simulate(shape, n))
+                print(f"\n### Clustering {n:,} {shape} points (seconds, and over trajseg.dbscan's)\n")
                 times = []
                 for tool in TOOLS:
-                    if shape == "dense" and n > QUADRATIC_LIMIT and tool in QUADRATIC:
-                        continue
-                    seconds, facts = measure(options.url, tool)
-                    times.append(seconds)
-                    print(f"  {tool:18} {seconds:7.2f} s {seconds / times[0]:6.1f}x {facts}", flush=True)
-        connection.execute("DROP TABLE bench_points, bench_planar")
-
-
-if __name__ == "__main__":
-    main()
+                    if n <= limit or tool not in SLOW_TOOLS:
+                        seconds, facts = measure(url, tool)
+                        times.append(seconds)
+                        print(
+                            f"    {tool:18} {seconds:7.3f} s {seconds / times[0]:6.2f}x {facts}", flush=True
+                        )
+        db.rows("DROP TABLE bench_points, bench_planar")

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-SIMULATED = ("fleet", "short", "huge", "dense")
+SIMULATED = ("fleet", "short", "huge", "dense", "tiny", "ais")
 REAL = ("terns", "seals")
 MOST_LABELLED = 100_000
+TRIP_FIXES = {"short": 100, "tiny": 10}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ def write_csv(path: Path, shape: str, size: int) -> int:
     """A tenth of the fixes are labelled, up to MOST_LABELLED. Rows are in time order. Returns their number.
 
     fleet: boats of 100,000 fixes. short: tracks of 100. huge: one track. dense: nine tenths of the time in stays.
+    tiny: tracks of 10. ais: the fleet with four more columns.
     """
     import numpy as np
     import polars as pl
@@ -40,8 +42,13 @@ def write_csv(path: Path, shape: str, size: int) -> int:
     else:
         length = size if shape == "huge" else min(100_000, size // 10)
         table = simulated_table(size // length, length, size // length, seed=7)
-        if shape == "short":
-            table = table.with_columns(trajectory=pl.format("trip {}", row // 100))
+        if shape in TRIP_FIXES:
+            table = table.with_columns(trajectory=pl.format("trip {}", row // TRIP_FIXES[shape]))
+        if shape == "ais":
+            noise, boat = row.hash() % 3600, pl.col("trajectory")
+            table = table.with_columns(
+                sog=noise % 150 / 10, cog=noise / 10, length=boat.hash() % 40, name=boat.str.to_uppercase()
+            )
         if shape == "dense":
             # Each boat lies for 900 fixes, then sails for 100, between the same twenty moorings.
             random = np.random.default_rng(7)

@@ -19,7 +19,7 @@ OGR_IMPORT = (
     "ogr2ogr -f PostgreSQL {pg} {csv} -nln peer_ogr -overwrite -a_srs EPSG:4326 -oo X_POSSIBLE_NAMES=lon"
     " -oo Y_POSSIBLE_NAMES=lat -oo KEEP_GEOM_COLUMNS=NO -oo AUTODETECT_TYPE=YES --config PG_USE_COPY YES"
 )
-MILLION = 1_100_000
+MILLION, ANY_SIZE = 1_100_000, float("inf")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Operation:
     python: Callable[[Any, Any], object] | None = None  # takes the Database and the Input
     sql: tuple[str, ...] = ()  # the jobs that it queues are run at once, by a warm worker
     peers: dict[str, Peer] = field(default_factory=dict)
-    limit: float = float("inf")
+    limit: float = ANY_SIZE
 
 
 def _method(method: str, is_trained_first: bool = False, **more: Any) -> Operation:
@@ -62,6 +62,16 @@ def _query(sql: str) -> Operation:
     return Operation(before=("CALL trajseg.refresh('{name}')",), sql=(sql,))
 
 
+def _export(layer: str, view: str) -> Operation:
+    query = f"SELECT * FROM trajseg.{view} WHERE dataset = '{{name}}'"
+    return Operation(
+        before=("CALL trajseg.refresh('{name}')",),
+        cli=(f"export {{name}} {{out}}.gpkg --layer {layer}",),
+        python=lambda db, source: db.dataset(source.name).export(source.folder / "out.gpkg", layer),
+        peers={"ogr2ogr": Peer(f'ogr2ogr {{out}}.gpkg {{pg}} -sql "{query}"')},
+    )
+
+
 def _whole_job(db: Any, source: Any) -> None:
     dataset = db.load(source.csv, source.name)
     dataset.segment("spd")
@@ -70,7 +80,7 @@ def _whole_job(db: Any, source: Any) -> None:
 
 RUPTURES = {"ruptures": Peer("ruptures_segment")}
 OPERATIONS = {
-    "read floor": Operation(peers={"array_agg": Peer("read_arrays", limit=float("inf"))}),
+    "read floor": Operation(peers={"array_agg": Peer("read_arrays", limit=ANY_SIZE)}),
     "whole job": Operation(
         before=(DROP,),
         cli=("import {csv} --dataset {name}", "segment {name} --method spd", "places {name}"),
@@ -82,13 +92,13 @@ OPERATIONS = {
         cli=("import {csv} --dataset {name}",),
         python=lambda db, source: db.load(source.csv, source.name),
         sql=("SELECT trajseg.create_dataset('{name}')", ADD % "true"),
-        peers={"ogr2ogr": Peer(OGR_IMPORT)},
+        peers={"ogr2ogr": Peer(OGR_IMPORT, ANY_SIZE)},
     ),
     "train": Operation(
         cli=("train {name}",),
         python=lambda db, source: db.dataset(source.name).train(),
         sql=("CALL trajseg.train('{name}')",),
-        peers={"hmmlearn": Peer("hmmlearn_train"), "scikit-learn": Peer("scikit_learn_train")},
+        peers={"hmmlearn": Peer("hmmlearn_train", ANY_SIZE), "scikit-learn": Peer("scikit_learn_train")},
     ),
     "spd": _method(
         "spd",
@@ -100,13 +110,13 @@ OPERATIONS = {
     "cb-smot": _method("cb-smot", True),
     "db-smot": _method("db-smot", True),
     "wkmeans": _method("wkmeans", True, peers=RUPTURES),
-    "grasp-uts": _method("grasp-uts", True, limit=MILLION),
-    "rgrasp": _method("rgrasp", True, limit=MILLION),
+    "grasp-uts": _method("grasp-uts", True),
+    "rgrasp": _method("rgrasp", True),
     "learned": _method(
         "learned",
         True,
         peers={
-            "hmmlearn": Peer("hmmlearn_segment", before="hmmlearn_train"),
+            "hmmlearn": Peer("hmmlearn_segment", ANY_SIZE, before="hmmlearn_train"),
             "scikit-learn": Peer("scikit_learn_segment", before="scikit_learn_train"),
             **RUPTURES,
         },
@@ -133,15 +143,8 @@ OPERATIONS = {
         peers={"GeoPandas": Peer("geopandas_read")},
         limit=MILLION,
     ),
-    "export": Operation(
-        cli=("export {name} {out}.gpkg --layer points",),
-        python=lambda db, source: db.dataset(source.name).export(source.folder / "out.gpkg", "points"),
-        peers={
-            "ogr2ogr": Peer(
-                "ogr2ogr {out}.gpkg {pg} -sql \"SELECT * FROM trajseg.labelled_points WHERE dataset = '{name}'\""
-            )
-        },
-    ),
+    "export points": _export("points", "labelled_points"),
+    "export segments": _export("segments", "segments"),
     "report": Operation(
         cli=("report {name} --output {out}.html",),
         python=lambda db, source: db.dataset(source.name).report(source.folder / "out.html"),

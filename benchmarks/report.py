@@ -14,19 +14,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.importing import write_csv
+from benchmarks.inputs import write_csv
 from benchmarks.measuring import TRAJSEG, Measured, another_process, time_commands
 from trajseg_db.db.connection import connect
 from trajseg_db.db.points import read_points, whole
 from trajseg_db.operations.runs import dataset_id
 
 DATASET = "report benchmark"
-# Trajectories, and fixes in each.
 CASES = {
-    "million": (500, 2000),
-    "one-track": (1, 1_000_000),
-    "tiny": (100_000, 10),
-    "ten-million": (5000, 2000),
+    "million": ("fleet", 1_000_000),
+    "one-track": ("huge", 1_000_000),
+    "tiny": ("tiny", 1_000_000),
+    "ten-million": ("fleet", 10_000_000),
 }
 
 
@@ -60,7 +59,7 @@ def measure(url: str, case: str, folder: Path, browser: bool) -> str:
 
     tracks, page = folder / "tracks.csv", folder / f"{case}.html"
     with another_process() as pool:
-        pool.submit(write_csv, tracks, *CASES[case], False).result()
+        pool.submit(write_csv, tracks, *CASES[case]).result()
         trajseg("import", tracks, "--dataset", DATASET)
         tracks.unlink()
         trajseg("segment", DATASET)

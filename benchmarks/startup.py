@@ -1,7 +1,5 @@
 """How soon commands answer, and how the computing scales over cores.
 
-python -m benchmarks.startup
-
 The first run downloads the server and compiles every kernel that it needs, into temporary folders.
 """
 
@@ -64,7 +62,8 @@ def time_scaling() -> None:
         )
 
 
-if __name__ == "__main__":
+def run() -> None:
+    print("\n### Starting and scaling\n")
     with tempfile.TemporaryDirectory() as temporary:
         time_first_commands(Path(temporary))
         os.chdir(Path(temporary).parent)

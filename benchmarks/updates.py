@@ -1,11 +1,8 @@
 """A full run of places against the update after each of some simulated boats gets 1% more fixes.
 
-    python -m benchmarks.places URL [--boats 100] [--fixes 10000] [--sources stays slow all] [--shared]
-
 The run from stays includes finding them. Loading the fixes and surveying them for gaps is not timed.
 """
 
-import argparse
 import statistics
 import time
 from contextlib import closing
@@ -23,7 +20,7 @@ DATASET = "places benchmark"
 UPDATES = 3
 
 
-def measure(db: Connection, n_boats: int, n_fixes: int, source: str, shared: bool) -> str:
+def measure(db: Connection, n_boats: int, n_fixes: int, source: str) -> str:
     step = n_fixes // 100
     boats = simulate(n_boats, n_fixes + UPDATES * step)
     portion = np.maximum(np.tile(np.arange(-n_fixes, UPDATES * step), n_boats) // step, -1)
@@ -33,7 +30,7 @@ def measure(db: Connection, n_boats: int, n_fixes: int, source: str, shared: boo
         survey(db, dataset_id(db, DATASET))
         start = time.perf_counter()
         if number < 0:
-            found = find_places(db, DATASET, source=source, shared=shared)
+            found = find_places(db, DATASET, source=source)
         else:
             refresh_places(db, DATASET)
         seconds.append(time.perf_counter() - start)
@@ -45,19 +42,9 @@ def measure(db: Connection, n_boats: int, n_fixes: int, source: str, shared: boo
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url")
-    parser.add_argument("--boats", type=int, default=100)
-    parser.add_argument("--fixes", type=int, default=10_000, help="of each boat")
-    parser.add_argument("--sources", nargs="+", default=["stays", "slow", "all"])
-    parser.add_argument("--shared", action="store_true")
-    options = parser.parse_args()
-    with closing(connect(options.url)) as db:
-        measure(db, 2, 1000, "stays", options.shared)  # loads the compiled kernels
-        for source in options.sources:
-            print(measure(db, options.boats, options.fixes, source, options.shared), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def run(url: str) -> None:
+    print("\n### Places of 100 boats with 10,000 fixes each\n")
+    with closing(connect(url)) as db:
+        measure(db, 2, 1000, "stays")  # loads the compiled kernels
+        for source in ("stays", "slow", "all"):
+            print(f"    {measure(db, 100, 10_000, source)}", flush=True)
