@@ -7,9 +7,9 @@ from trajseg_db.errors import DatabaseError, InputError, TrajsegError
 
 if TYPE_CHECKING:
     from trajseg_db.api import orm
-    from trajseg_db.api.arrays import ArraySegments, segment_arrays
     from trajseg_db.api.database import Database, connect
     from trajseg_db.api.dataset import Dataset
+    from trajseg_db.operations.arrays import ArraySegments, segment_arrays
 
 __all__ = [
     "ArraySegments",
@@ -24,12 +24,12 @@ __all__ = [
 ]
 
 _MODULES = {
-    "ArraySegments": "arrays",
-    "segment_arrays": "arrays",
-    "Database": "database",
-    "connect": "database",
-    "Dataset": "dataset",
-    "orm": "orm",
+    "ArraySegments": "operations.arrays",
+    "segment_arrays": "operations.arrays",
+    "Database": "api.database",
+    "connect": "api.database",
+    "Dataset": "api.dataset",
+    "orm": "api.orm",
 }
 
 
@@ -37,5 +37,5 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command line starts quickly."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = import_module(f"trajseg_db.api.{_MODULES[name]}")
+    module = import_module(f"trajseg_db.{_MODULES[name]}")
     return module if name == "orm" else getattr(module, name)

@@ -101,6 +101,8 @@ def test_a_zone_may_lie_across_180_degrees(db):
     for geom, radius_m in (
         ("ST_Point(180, 0, 4326)", 28_000),
         ("ST_MakeEnvelope(179.75, -1, 180.25, 1, 4326)", 0),
+        ("ST_Transform(ST_MakeEnvelope(179.75, -1, 180.25, 1, 4326), 3832)", 0),
+        ("ST_ShiftLongitude(ST_MakeEnvelope(179.75, -1, 180.25, 1, 4326))::geography", 0),
         ("ST_Buffer(ST_Transform(ST_Point(180, 0, 4326), 3832), 28000)", 0),
     ):
         query = (

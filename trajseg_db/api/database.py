@@ -12,6 +12,7 @@ from trajseg_db.db import connection
 from trajseg_db.db.session import Row
 from trajseg_db.errors import InputError
 from trajseg_db.operations.runs import dataset_id
+from trajseg_db.readers import moving_pandas
 from trajseg_db.readers.options import ReadOptions, dataset_for
 
 if TYPE_CHECKING:
@@ -77,15 +78,8 @@ class Database:
             if not isinstance(sources[0], str | PathLike):
                 raise InputError('Name the dataset, as in load(frame, "boats").')
             dataset = dataset_for(Path(sources[0]))
-        for index, tracks in enumerate(sources):
-            if hasattr(
-                tracks, "to_point_gdf"
-            ):  # MovingPandas, which knows its id column and keeps the zone aside
-                options.setdefault("id", tracks.get_traj_id_col())
-                parts = getattr(tracks, "trajectories", [tracks])
-                sources[index] = _points_with_zone(parts)
-        limits = Limits.parse(max_gap, max_speed)
-        imported = import_tracks(self.connection, dataset, sources, ReadOptions(**options), limits)
+        sources, reading = moving_pandas.as_frames(sources, ReadOptions(**options))
+        imported = import_tracks(self.connection, dataset, sources, reading, Limits.parse(max_gap, max_speed))
         return Dataset(self.connection, dataset, imported)
 
     def sql(self, query: str, /, **parameters: Any) -> list[Row]:
@@ -99,14 +93,6 @@ class Database:
         from trajseg_db.db.engine import make_engine
 
         return Session(make_engine(self.connection.url))
-
-
-def _points_with_zone(trajectories: list[Any]) -> Any:
-    import pandas as pd
-
-    if not trajectories:
-        raise InputError("The collection holds no trajectory.")
-    return pd.concat([one.to_point_gdf(return_orig_tz=True) for one in trajectories]).rename_axis("time")
 
 
 def connect(url: str | None = None) -> Database:

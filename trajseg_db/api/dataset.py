@@ -39,9 +39,8 @@ def _options(features: Sequence[str], ignore: Sequence[str], settings: Mapping[s
 class Dataset:
     connection: Connection = field(repr=False)
     name: str
-    imported: "Imported | None" = field(
-        default=None, repr=False
-    )  # the account of the load that returned this
+    # The account of the load that returned this.
+    imported: "Imported | None" = field(default=None, repr=False)
 
     def label(
         self,
@@ -134,9 +133,12 @@ class Dataset:
 
     def read(self, view: str) -> "DataFrame":
         """This dataset's rows of a view in schema trajseg; a GeoDataFrame if the view has a geometry."""
+        return self._read(view)
+
+    def _read(self, view: str, segmentation: str | None = None) -> Any:
         from trajseg_db.api.geoframes import read_frame
 
-        return read_frame(self.connection, view, self.name)
+        return read_frame(self.connection, view, self.name, segmentation)
 
     def points(self) -> "GeoDataFrame":
         """Each fix, with its source's further columns and its segment's id and label."""
@@ -146,10 +148,8 @@ class Dataset:
         """Those of the current segmentation, or of a named one."""
         if segmentation is None:
             return self.read("segments")
-        from trajseg_db.api.geoframes import read_frame
-
         require_segmentation(self.connection, dataset_id(self.connection, self.name), segmentation)
-        return read_frame(self.connection, "all_segments", self.name, segmentation=segmentation)
+        return self._read("all_segments", segmentation)
 
     def places(self) -> "GeoDataFrame":
         return self.read("places")
@@ -161,15 +161,13 @@ class Dataset:
         """Write the HTML report, by default as DATASET-report.html in the working folder."""
         from trajseg_db.outputs.report import write_report
 
-        return write_report(self.connection, self.name, None if path is None else Path(path))
+        return write_report(self.connection, self.name, path)
 
     def qgis(self, path: str | PathLike[str] | None = None, *, overwrite: bool = False) -> Path:
         """Write a QGIS project, by default as DATASET.qgz in the working folder."""
         from trajseg_db.outputs.qgis import store_default_styles, write_project
 
-        written = write_project(
-            self.connection, self.name, None if path is None else Path(path), overwrite=overwrite
-        )
+        written = write_project(self.connection, self.name, path, overwrite=overwrite)
         store_default_styles(self.connection, self.name)
         return written
 
@@ -177,5 +175,5 @@ class Dataset:
         """Write layers such as "segments" or "points", in the format that the file's name ends in."""
         from trajseg_db.outputs.export import export
 
-        export(self.connection, self.name, Path(path), layers, overwrite)
-        return Path(path)
+        export(self.connection, self.name, path, layers, overwrite)
+        return Path(path).expanduser()

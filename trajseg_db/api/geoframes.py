@@ -12,9 +12,12 @@ from trajseg_db.db.connection import Connection
 from trajseg_db.db.frames import select_view, snapshot
 
 
-def read_frame(connection: Connection, view: str, dataset: str, **equal_to: str) -> Any:
+def read_frame(connection: Connection, view: str, dataset: str, segmentation: str | None) -> Any:
     frames, geometries = [], []
-    with snapshot(connection), closing(select_view(connection, view, dataset, equal_to=equal_to)) as batches:
+    with (
+        snapshot(connection),
+        closing(select_view(connection, view, dataset, segmentation=segmentation)) as batches,
+    ):
         for frame in batches:
             frames.append(frame.drop("geom", strict=False))
             if "geom" in frame.columns:  # made while the server reads on

@@ -31,9 +31,8 @@ def export(
     from trajseg_db.cli.display import counted, progress_bar
     from trajseg_db.outputs import export as output
 
-    layers = [name for names in layer or () for name in names.split(",")]
     with opened(db) as session, progress_bar() as progress:
-        counts = output.export(session, dataset, file, layers, overwrite, progress)
+        counts = output.export(session, dataset, file, layer or (), overwrite, progress)
     typer.echo(f"Wrote {file}")
     for name, count in counts.items():
         typer.echo(f"  {name}: {counted(count, 'row')}")

@@ -12,7 +12,7 @@ from trajseg_db.db.frames.queries import Batches
 from trajseg_db.errors import InputError
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id
 from trajseg_db.outputs import formats
-from trajseg_db.outputs.files import replacing
+from trajseg_db.outputs.files import StrPath, has_content, replacing
 
 GEOMETRY_KINDS = {
     "segments": "MultiLineString",
@@ -36,7 +36,11 @@ _FORMATS = {
 
 
 def _chosen(layers: Sequence[str]) -> list[str]:
-    names = (name.strip().lower().replace("-", "_").replace(" ", "_") for name in layers)
+    names = (
+        name.strip().lower().replace("-", "_").replace(" ", "_")
+        for listed in layers
+        for name in listed.split(",")
+    )
     chosen = list(dict.fromkeys(_ALIASES.get(name, name) for name in names))
     if unknown := [name for name in chosen if name not in GEOMETRY_KINDS]:
         raise InputError(f"There is no layer {unknown[0]!r}. The layers are: {', '.join(GEOMETRY_KINDS)}.")
@@ -46,7 +50,7 @@ def _chosen(layers: Sequence[str]) -> list[str]:
 def export(
     connection: Connection,
     dataset: str,
-    path: Path | str,
+    path: StrPath,
     layers: Sequence[str] = (),
     overwrite: bool = False,
     progress: Progress = SILENT,
@@ -85,7 +89,7 @@ def export(
         )
     if len(layers) > 1:
         raise InputError(f"A {path.suffix} file holds one layer. Export each by itself, or use a .gpkg file.")
-    if path.is_file() and path.stat().st_size and not overwrite and not chosen.is_export(path):
+    if has_content(path) and not overwrite and not chosen.is_export(path):
         raise InputError(
             f"{path} exists and is not an earlier export. Choose another name, or add --overwrite."
         )

@@ -5,14 +5,27 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 from trajseg_db.errors import InputError
+
+StrPath = str | PathLike[str]
 
 
 def file_stem(dataset: str) -> str:
     """Safe in a file's name, and in a command without quotes."""
     return re.sub(r"[^\w.-]+", "_", dataset).strip("._-")[:50] or "dataset"
+
+
+def target(path: StrPath | None, dataset: str, ending: str) -> Path:
+    """A folder, by default the working one, gets a file that is named after the dataset."""
+    chosen = Path(path or ".").expanduser()
+    return chosen / f"{file_stem(dataset)}{ending}" if chosen.is_dir() else chosen
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
 
 
 @contextmanager

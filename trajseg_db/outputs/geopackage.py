@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyogrio
 
 from trajseg_db.errors import InputError, TrajsegError
-from trajseg_db.outputs.files import draft_of, replacing
+from trajseg_db.outputs.files import draft_of, has_content, replacing
 from trajseg_db.outputs.formats import Frames, arrow_tables
 
 
@@ -38,7 +38,7 @@ def _stop_if_locked(status: int, remaining: int, total: int) -> None:
 @contextmanager
 def updating(path: Path, dataset: str, layers: Iterable[str], overwrite: bool) -> Iterator[Path]:
     """A draft to write those layers to. If the block succeeds, the file gets them all in one step."""
-    if not path.is_file() or path.stat().st_size == 0:
+    if not has_content(path):
         with replacing(path) as draft:
             yield draft
         return

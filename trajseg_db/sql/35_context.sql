@@ -1,30 +1,5 @@
 -- Context features: each fix's distance to a user's geometries, or whether it is inside one, as a column.
 
--- A geometry's points, lines and polygons in longitude and latitude. Edges are first cut to about 5 km, so that
--- they keep the course that they have in their own coordinate system.
-CREATE OR REPLACE FUNCTION trajseg_data.lon_lat_parts(geom geometry) RETURNS SETOF geometry
-LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
-BEGIN
-    IF ST_SRID(geom) = 0 AND NOT ST_IsEmpty(geom) THEN
-        PERFORM refuse_geometry(geom);
-    END IF;
-    RETURN QUERY
-        SELECT CASE WHEN size.degrees < 0.05 OR size.degrees > 1000 THEN moved
-            ELSE ST_Transform(ST_Segmentize(part.geom, 0.05 * size.own / size.degrees), 4326) END
-        FROM ST_Dump(ST_CurveToLine(ST_Force2D(lon_lat_parts.geom))) part, ST_Transform(part.geom, 4326) moved,
-            LATERAL (SELECT ST_Length(ST_BoundingDiagonal(part.geom, true)) AS own,
-                ST_Length(ST_BoundingDiagonal(moved, true)) AS degrees) size
-        WHERE NOT ST_IsEmpty(part.geom);
-END $$;
-
-CREATE OR REPLACE FUNCTION trajseg_data.lon_lat_parts(geom geography) RETURNS SETOF geometry
-LANGUAGE sql STABLE STRICT
-BEGIN ATOMIC
-    SELECT ST_Transform(ST_Force2D(part.geom), 4326) FROM ST_Dump(ST_Segmentize(geom, 5000)::geometry) part
-    WHERE NOT ST_IsEmpty(part.geom);
-END;
-
-
 -- Reads the user's table or query, so it must keep the caller's search_path.
 CREATE OR REPLACE FUNCTION trajseg_data.read_shapes(source text, OUT shapes geometry[]) LANGUAGE plpgsql AS $$
 DECLARE
@@ -50,15 +25,6 @@ BEGIN
         relation, columns[1])
     INTO shapes;
 END $$;
-
-
--- A polygon as it lies on the map of -180 to 180 degrees. One that jumps across 180 is shorter when shifted.
-CREATE OR REPLACE FUNCTION trajseg_data.flat_area(polygon geometry) RETURNS geometry
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN (
-    SELECT CASE WHEN ST_XMax(whole) > 180 THEN ST_WrapX(whole, 180, -360) ELSE whole END
-    FROM ST_ShiftLongitude(polygon) shifted, ST_MakeValid(
-        CASE WHEN ST_Perimeter(shifted) < ST_Perimeter(polygon) - 180 THEN shifted ELSE polygon END) whole);
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.with_measurement(measurements float8[], slot integer, value float8)
@@ -135,7 +101,7 @@ BEGIN
         ST_Dump(CASE WHEN ST_Dimension(s) = 2 THEN ST_Boundary(s) ELSE s END) part
     RETURNING f.id INTO feature_id;
     INSERT INTO context_areas (feature_id, geom)
-    SELECT feature_id, ST_Subdivide(ST_CollectionExtract(flat_area(s), 3), 64)
+    SELECT feature_id, ST_Subdivide(flat_area(s), 64)
     FROM unnest(shapes) s WHERE ST_Dimension(s) = 2;
 
     PERFORM put_columns(dataset_id, ARRAY[name], '{true}', '{false}');

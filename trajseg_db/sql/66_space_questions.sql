@@ -63,30 +63,16 @@ COMMENT ON FUNCTION trajseg.grid_totals IS
     'Hours per label in the square cells of a grid. cell_size is in the units of the SRID: degrees by default.';
 
 
--- A user's zone in longitude and latitude, widened by a radius and cut at 180 degrees.
+-- A part of a user's zone, widened by a radius and cut at 180 degrees.
 CREATE OR REPLACE FUNCTION trajseg_data.zone_outline(geom geometry, radius_m float8) RETURNS geometry
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
-DECLARE
-    may_wrap boolean := ST_SRID(geom) <> 4326 OR radius_m > 0;
 BEGIN
-    IF ST_SRID(geom) = 0 THEN
-        PERFORM refuse_geometry(geom);
-    ELSIF ST_SRID(geom) <> 4326 THEN
-        -- An edge that is straight in its projection bends in ours.
-        geom := ST_Transform(ST_Segmentize(geom, greatest(ST_Perimeter(geom) / 200, 1e-3)), 4326);
-    END IF;
     IF radius_m > 0 THEN
         geom := ST_Buffer(geom::geography, radius_m, 32)::geometry;
-    ELSIF ST_Dimension(geom) < 2 AND NOT ST_IsEmpty(geom) THEN
+    ELSIF ST_Dimension(geom) < 2 THEN
         RAISE 'A zone must be a polygon, not a %.', GeometryType(geom) USING HINT = 'Give points and lines a radius_m.';
     END IF;
-    -- A ring that has wrapped around is shorter once its western part is shifted back.
-    IF may_wrap AND ST_XMax(geom) - ST_XMin(geom) > 180
-        AND ST_Length(ST_Boundary(ST_ShiftLongitude(geom))) < ST_Length(ST_Boundary(geom)) - 180 THEN
-        geom := ST_ShiftLongitude(geom);
-    END IF;
-    geom := ST_CollectionExtract(ST_MakeValid(geom), 3);
-    RETURN CASE WHEN ST_XMax(geom) > 180 THEN ST_UnaryUnion(ST_WrapX(geom, 180, -360)) ELSE geom END;
+    RETURN flat_area(geom);
 END $$;
 
 
@@ -95,8 +81,8 @@ CREATE OR REPLACE FUNCTION trajseg_data.read_zones(zones_sql text, OUT names tex
 LANGUAGE plpgsql STABLE STRICT AS $$
 BEGIN
     EXECUTE pg_catalog.format(
-        'SELECT pg_catalog.array_agg(name::text), pg_catalog.array_agg(trajseg_data.as_geometry(geom))
-         FROM %s AS zones_sql',
+        'SELECT pg_catalog.array_agg(zones_sql.name::text), pg_catalog.array_agg(part.geom)
+         FROM %s AS zones_sql, trajseg_data.lon_lat_parts(zones_sql.geom) AS part (geom)',
         trajseg_data.subquery(zones_sql))
     INTO names, geoms;
 END $$;

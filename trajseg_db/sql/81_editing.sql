@@ -10,21 +10,6 @@ BEGIN
 END $$;
 
 
-CREATE OR REPLACE FUNCTION trajseg_data.trajectory_id(dataset text, trajectory text) RETURNS integer
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
-DECLARE
-    found_id integer := (
-        SELECT t.id FROM trajectories t
-        WHERE t.dataset_id = (SELECT d.id FROM datasets d WHERE d.name = dataset) AND t.name = trajectory);
-BEGIN
-    IF found_id IS NULL THEN
-        PERFORM dataset_id(dataset);
-        RAISE 'Dataset "%" has no trajectory "%".', dataset, trajectory;
-    END IF;
-    RETURN found_id;
-END $$;
-
-
 CREATE OR REPLACE FUNCTION trajseg_data.edit_label() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE

@@ -48,12 +48,12 @@ def select_view(
     dataset: str,
     shape_sql: str = WKB,
     reserved: Collection[str] = (),
-    equal_to: Mapping[str, str] | None = None,
+    segmentation: str | None = None,
 ) -> Batches:
     """The dataset's rows of a view in schema trajseg, in order of trajectory and time. Call it in `snapshot`.
 
     `shape_sql` encodes a geom that is no point. Labelled points also get the further columns of their source,
-    under names that are not `reserved`. `equal_to` picks the rows of any other view by their columns.
+    under names that are not `reserved`. `segmentation` is for views with that column.
     """
     dataset_id = connection.value("SELECT trajseg_data.dataset_id(%(dataset)s::text)", dataset=dataset)
     if view == "labelled_points":
@@ -63,12 +63,9 @@ def select_view(
     if view not in has_points:
         raise InputError(f"There is no view {view!r}. The views are: {', '.join(has_points)}.")
 
-    wanted = {"dataset": dataset, **(equal_to or {})}
-    source = sql.SQL("{} WHERE ({}) = ({})").format(
-        sql.Identifier("trajseg", view),
-        sql.SQL(", ").join(map(sql.Identifier, wanted)),
-        sql.SQL(", ").join(wanted.values()),
-    )
+    source = sql.SQL("{} WHERE dataset = {}").format(sql.Identifier("trajseg", view), dataset)
+    if segmentation is not None:
+        source += sql.SQL(" AND segmentation = {}").format(segmentation)
     names = column_types(connection, sql.SQL("SELECT * FROM {}").format(source))
     columns = {name: sql.Identifier(name).as_string() for name in names if name != "geom"}
     if has_points[view]:

@@ -12,7 +12,7 @@ from trajseg_db.db.connection import Connection
 from trajseg_db.errors import InputError
 from trajseg_db.operations.runs import dataset_id
 from trajseg_db.outputs.colours import label_colours
-from trajseg_db.outputs.files import file_stem, replacing
+from trajseg_db.outputs.files import StrPath, has_content, replacing, target
 from trajseg_db.outputs.qgis.elements import QGIS_VERSION, crs, element, texts, to_text
 from trajseg_db.outputs.qgis.framing import WEB_MERCATOR, Box, Framing, frame
 from trajseg_db.outputs.qgis.layers import LAYERS, Layer, style, view_columns
@@ -151,7 +151,7 @@ def _is_untouched(path: Path) -> bool:
 def write_project(
     connection: Connection,
     dataset: str,
-    path: Path | str | None = None,
+    path: StrPath | None = None,
     base_map: str | None = OPENSTREETMAP,
     overwrite: bool = False,
 ) -> Path:
@@ -160,14 +160,12 @@ def write_project(
     `base_map` is the URL of XYZ tiles. A project that QGIS has saved is replaced only with `overwrite`.
     """
     dataset_id(connection, dataset)
-    path = Path(path or ".").expanduser()
-    if path.is_dir():
-        path /= f"{file_stem(dataset)}.qgz"
+    path = target(path, dataset, ".qgz")
     if path.suffix.lower() not in (".qgz", ".qgs"):
         raise InputError(f"A project's name must end in .qgz or .qgs, and {path.name} does not.")
     if base_map and not ("{x}" in base_map and "{z}" in base_map):
         raise InputError(f"The base map must be a URL of tiles, such as {OPENSTREETMAP}.")
-    if path.is_file() and path.stat().st_size and not overwrite and not _is_untouched(path):
+    if has_content(path) and not overwrite and not _is_untouched(path):
         raise InputError(
             f"{path} has been saved by QGIS, and may hold your own styles and layers. "
             "It already shows the latest results. For a new one, choose another name or add --overwrite."

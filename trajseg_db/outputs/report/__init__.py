@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trajseg_db.db.session import Session
-from trajseg_db.outputs.files import replacing
+from trajseg_db.errors import InputError
+from trajseg_db.outputs.files import StrPath, replacing, target
 from trajseg_db.outputs.report import contents, page
 from trajseg_db.outputs.report.sampling import read_sample
 
@@ -12,16 +13,18 @@ MOST_BYTES = 14_500_000
 
 
 def write_report(
-    session: Session, dataset: str, path: Path | str | None = None, trajectories: Sequence[str] = ()
+    session: Session, dataset: str, path: StrPath | None = None, trajectories: Sequence[str] = ()
 ) -> Path:
     """Write the report, by default to DATASET-report.html, and return its path. It only reads the database.
 
     With `trajectories`, the map and timelines hold only the trajectories or subjects of those names.
     """
-    target = page.target(dataset, path)
-    with replacing(target) as draft:
+    file = target(path, dataset, "-report.html")
+    if file.exists() and file.suffix.lower() not in (".html", ".htm"):  # it may be the tracks, by a slip
+        raise InputError(f"{file} exists and is not an HTML file, so it is left alone. Choose another name.")
+    with replacing(file) as draft:
         draft.write_bytes(_render(session, dataset, trajectories))
-    return target
+    return file
 
 
 def _render(session: Session, dataset: str, trajectories: Sequence[str]) -> bytes:

@@ -10,8 +10,6 @@ from pathlib import Path
 from string import Template
 
 from trajseg_db.core.segmenter import Json
-from trajseg_db.errors import InputError
-from trajseg_db.outputs.files import file_stem
 
 _FOLDER = Path(__file__).parent
 _LIBRARIES = (
@@ -23,20 +21,7 @@ _LIBRARIES = (
 _STYLES = ("vendor/leaflet/leaflet.css", "vendor/uplot/uPlot.min.css", "web/page.css", "web/workspace.css")
 # Each comes after those that it imports.
 _MODULES = (
-    *(
-        "text",
-        "data",
-        "state",
-        "drafts",
-        "describe",
-        "backdrop",
-        "lines",
-        "places",
-        "map",
-        "lanes",
-        "timeline",
-    ),
-    *("labelling", "sidebar", "cards", "main"),
+    "text data state drafts describe backdrop lines places map lanes timeline labelling sidebar cards main"
 )
 
 
@@ -51,7 +36,7 @@ def _library(name: str) -> str:
 
 def _program() -> str:
     """Our modules as one, since a lone file has nothing to import from."""
-    joined = "\n".join(_text(f"web/{name}.js") for name in _MODULES)
+    joined = "\n".join(_text(f"web/{name}.js") for name in _MODULES.split())
     return re.sub(r"^(import [^;]*;\n|export )", "", joined, flags=re.MULTILINE)
 
 
@@ -74,15 +59,3 @@ def render(data: Json) -> bytes:
         program=program,
     )
     return filled.encode()
-
-
-def target(dataset: str, path: Path | str | None) -> Path:
-    """A folder gets the default name. A slip of the keyboard must not replace a file of tracks."""
-    chosen = Path(path or ".").expanduser()
-    if chosen.is_dir():
-        return chosen / f"{file_stem(dataset)}-report.html"
-    if chosen.exists() and chosen.suffix.lower() not in (".html", ".htm"):
-        raise InputError(
-            f"{chosen} exists and is not an HTML file, so it is left alone. Choose another name."
-        )
-    return chosen
