@@ -3,7 +3,7 @@
 Times are in UTC, and arrays and JSON come as JSON text. Where geom is a point, it is a struct of lon and lat.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import polars as pl
