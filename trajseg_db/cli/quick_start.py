@@ -75,7 +75,7 @@ def demo(
     """Do the whole job on simulated fishing boats, as the dataset "demo"."""
     from trajseg_db.cli.places import places
     from trajseg_db.cli.segmenting import segment
-    from trajseg_db.operations.demo import simulated_table
+    from trajseg_db.operations.demo import check_holds_no_real_tracks, simulated_table
 
     table = simulated_table(DEMO_BOATS, DEMO_FIXES, DEMO_LABELLED_BOATS)
     typer.echo(
@@ -86,13 +86,7 @@ def demo(
             table.write_csv(file)
         return
     with opened(db) as session:
-        if session.value(
-            "SELECT true FROM trajseg.trajectories WHERE dataset = %(name)s AND name NOT LIKE 'simulated boat %%'",
-            name=DEMO_DATASET,
-        ):
-            raise InputError(
-                f'You have tracks of your own in a dataset "{DEMO_DATASET}". Use --save and `trajseg run`.'
-            )
+        check_holds_no_real_tracks(session, DEMO_DATASET)
     with TemporaryDirectory() as folder:
         path = Path(folder, "simulated.csv")
         table.write_csv(path)

@@ -77,7 +77,7 @@ def read_points(session: Session, dataset_id: int, ranges: Ranges, slots: Sequen
 
 def _read_rows(session: Session, dataset_id: int, ranges: Ranges, slots: Sequence[int]) -> Points:
     row = session.row(
-        f"SELECT * FROM trajseg_data.read_fixes(%(dataset_id)s::integer, {RANGES}, %(slots)s::integer[])",
+        f"SELECT * FROM trajseg_data.read_point_rows(%(dataset_id)s::integer, {RANGES}, %(slots)s::integer[])",
         dataset_id=dataset_id,
         slots=np.array(slots, np.int64),
         **ranges.parameters(),

@@ -43,7 +43,7 @@ def find_segmentation(session: Session, dataset_id: int, name: str | None = None
 
 
 def require_segmentation(session: Session, dataset_id: int, name: str | None = None) -> Segmentation:
-    """As find_segmentation, but raises an error that lists those there are."""
+    """As find_segmentation, but has the server raise its error, unless one has been made meanwhile."""
     while (found := find_segmentation(session, dataset_id, name)) is None:
         session.rows(
             "SELECT trajseg_data.segmentation_id("

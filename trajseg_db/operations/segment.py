@@ -1,6 +1,6 @@
 """Cut a dataset into segments, learning first where the method needs it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trajseg_db.core.methods import method_class
 from trajseg_db.db.segmentations import Segmentation, find_segmentation, require_segmentation
@@ -32,9 +32,9 @@ class Segmented:
 
 def has_unseen_examples(session: Session, segmentation: Segmentation) -> bool:
     """Whether the model should be trained again: the examples changed, and there are enough to learn from."""
-    if segmentation.is_pinned or segmentation.examples_digest == examples_digest(
-        session, segmentation.dataset_id
-    ):
+    if segmentation.is_pinned:
+        return False
+    if segmentation.examples_digest == examples_digest(session, segmentation.dataset_id):
         return False
     method = method_class(segmentation.method)
     if not method.needs_examples:
@@ -119,8 +119,7 @@ def segment(
     # Only now, so that the views never switch to a result that is still empty.
     if method is None and name is None and not (segmentation.is_current and segmentation.is_automatic):
         session.rows("SELECT trajseg_data.make_current(%(id)s::integer, true)", id=segmentation.id)
-    now = require_segmentation(session, found_id, segmentation.name)
-    return Segmented(now, was_trained, result.n_trajectories, result.failures)
+    return replace(result, segmentation=require_segmentation(session, found_id, segmentation.name))
 
 
 def update_stays(

@@ -188,9 +188,8 @@ def fit_model(
     with recorded(
         session, dataset_id, "train", {"method": method, "name": name, **options.to_data()}
     ) as outcome:
-        digest = examples_digest(
-            session, dataset_id
-        )  # first, so that a label added meanwhile counts as unseen
+        # First, so that a label added meanwhile counts as unseen.
+        digest = examples_digest(session, dataset_id)
         data = training_set(session, dataset_id, methods.method_class(method), options)
         segmenter = methods.fit(method, data.training, options.settings)
         outcome.update(segmenter.summary())

@@ -3,7 +3,7 @@
 -- The fixes in ranges of times, both ends included, as arrays in binary form, which the driver reads without
 -- parsing. ranges numbers each fix's range from 1, and adds the range count once if the fix is invalid, or
 -- twice if it is a spike. measurements has one array a slot. No order is promised.
-CREATE OR REPLACE FUNCTION trajseg_data.read_fixes(
+CREATE OR REPLACE FUNCTION trajseg_data.read_point_rows(
     dataset_id integer, trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[],
     OUT ranges bytea, OUT times bytea, OUT lons bytea, OUT lats bytea, OUT measurements bytea[]
 ) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET enable_bitmapscan = off
