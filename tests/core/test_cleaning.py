@@ -32,3 +32,25 @@ def test_real_trips_of_a_track_that_mostly_stands_still_are_not_flagged():
     assert flagged([0] * 100 + [12_000, 12_000] + [0] * 100, 600) == []
     flight = [*range(0, 150_000, 15_000), *range(150_000, 0, -15_000)]
     assert flagged([0] * 300 + flight + [0] * 300, 60) == []
+
+
+@pytest.mark.parametrize(
+    ("away_km", "hours_out", "hours_back", "is_flagged"),
+    [
+        ([400], 36, 1, True),  # the way back is impossible
+        ([400, 401], 1, 36, True),
+        ([4000], 1500, 60, True),  # no car keeps that up
+        ([400], 36, 6, False),  # a drive
+        ([4000], 1500, 1500, False),  # a migration
+        ([4000, 4001], 1500, 60, False),  # a visit
+        ([4000] * 4, 8, 8, False),
+    ],
+)
+def test_a_far_fix_after_a_silence_is_flagged_if_either_step_is_impossible(
+    away_km, hours_out, hours_back, is_flagged
+):
+    km = np.array([0, 1] * 25 + away_km + [0, 1] * 25)
+    hours = np.ones(len(km), np.int64)
+    hours[50], hours[-50] = hours_out, hours_back
+    fixes = make_fixes(hours.cumsum() * 3600 * 10**6, np.degrees(km * 1000 / EARTH_RADIUS_M), 0.0 * km)
+    assert np.array_equal(fixes.is_outlier, (km > 1) & is_flagged)

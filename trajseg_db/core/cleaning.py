@@ -17,6 +17,10 @@ FLOOR_STEPS_S, FLOOR_SPEEDS_MPS = (60, 300), (15.0, 50.0)
 LONGEST_SPIKE = 3  # fixes in a row
 # A spike leaves and returns: the way round it is this many times the way past it.
 SPIKE_DETOUR = 3
+# After a long silence any place can be reached, so for a gross detour one impossible step is enough.
+GROSS_DETOUR, GROSS_STEP_M = 20, 1e5
+# No car keeps up its top speed for days: a step this long is impossible at this share of the limit.
+FAR_M, FAR_SHARE = 2e6, 0.25
 
 
 def _step_quantiles(values: Floats, bounds: Ints, quantile: float) -> Floats:
@@ -57,38 +61,54 @@ def default_max_speed(time: Ints, speeds: Floats, bounds: Ints) -> Floats:
 
 
 def find_spikes(time: Ints, lon: Floats, lat: Floats, track: Ints, speeds: Floats, limit: Floats) -> Bools:
-    """Flag short runs that are reached and left too fast, between two fixes that agree with each other.
+    """Flag short runs that are reached or left too fast, between two fixes that agree with each other.
 
     `limit` is in m/s for each fix. A track's first or last fix is flagged when its only step is too fast,
     also for a car, and the two steps beside that one are not.
     """
     same_track = track[1:] == track[:-1]
-    too_fast = same_track & (speeds > limit[1:])
-    is_spike = np.zeros(len(time), np.bool_)
-    jumps = np.flatnonzero(too_fast)
     # Padded, so that a look past either end of the data finds no step.
-    pad = LONGEST_SPIKE + 1
-    has_step, is_calm = np.pad(same_track, (0, pad)), np.pad(same_track & ~too_fast, (0, pad))
-
-    step_speed = np.pad(np.where(same_track, speeds, 0), (0, pad))
+    has_step = np.pad(same_track, (0, LONGEST_SPIKE + 1))
+    is_calm = np.pad(same_track & (speeds <= limit[1:]), (0, LONGEST_SPIKE + 1))
+    jumps = np.flatnonzero(has_step & ~is_calm)
+    is_spike = np.zeros(len(time), np.bool_)
 
     def metres(a: Ints, b: Ints) -> Floats:
         return distance_m(lon[a], lat[a], lon[b], lat[b])
 
-    for length in range(1, LONGEST_SPIKE + 1):
-        before = jumps[np.isin(jumps + length, jumps)]
+    def seconds(step: Ints) -> Floats:
+        return (time[step + 1] - time[step]) / MICROSECONDS
+
+    def speed(step: Ints) -> Floats:
+        return np.where(has_step[step], speeds.take(step, mode="clip"), 0)
+
+    def flag(before: Ints, length: int, detour: float) -> None:
         after = before + length + 1
         past = metres(before, after)
         agree = (track[before] == track[after]) & ~(is_spike[before] | is_spike[before + 1] | is_spike[after])
         agree &= past * MICROSECONDS <= limit[before] * (time[after] - time[before])
-        agree &= metres(before, before + 1) + metres(after - 1, after) > SPIKE_DETOUR * past
+        agree &= metres(before, before + 1) + metres(after - 1, after) > detour * past
         # A turn in the middle of a fast stretch, as of an aircraft that is mostly parked, is no jump.
-        beside = np.minimum(step_speed[before - 1], step_speed[after])
+        beside = np.minimum(speed(before - 1), speed(after))
         agree &= (beside <= limit[before]) | (SPIKE_DETOUR * beside < speeds[before])
         for offset in range(1, length + 1):
             is_spike[before[agree] + offset] = True
-    # At an end there is no way back to go by, and the object may just have driven off.
+
+    for length in range(1, LONGEST_SPIKE + 1):
+        flag(jumps[np.isin(jumps + length, jumps)], length, SPIKE_DETOUR)
     jumps = jumps[speeds[jumps] > FLOOR_SPEEDS_MPS[-1]]
+    brisk = np.flatnonzero(same_track & (speeds > FAR_SHARE * limit[1:]))
+    gross, far = (
+        jumps[speeds[jumps] * seconds(jumps) > GROSS_STEP_M],
+        brisk[speeds[brisk] * seconds(brisk) > FAR_M],
+    )
+    for length in range(1, LONGEST_SPIKE + 1):
+        # Several fixes in a far place are more likely a visit by air.
+        steps = np.union1d(gross, far) if length == 1 else gross
+        steps = steps[~(is_spike[steps] | is_spike[steps + 1])]
+        before = np.union1d(steps, steps - length)
+        flag(before[(before >= 0) & (before + length + 1 < len(time))], length, GROSS_DETOUR)
+    # At an end there is no way back to go by, and the object may just have driven off.
     is_spike[jumps[~has_step[jumps - 1] & is_calm[jumps + 1] & is_calm[jumps + 2]]] = True
     is_spike[jumps[~has_step[jumps + 1] & is_calm[jumps - 1] & is_calm[jumps - 2]] + 1] = True
     return is_spike
