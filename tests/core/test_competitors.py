@@ -77,6 +77,12 @@ def test_wkmeans_takes_k_or_a_duration_but_not_both():
         methods.fit("wkmeans", training, {"k": 3, "duration": "1h"})
 
 
+@pytest.mark.parametrize("method", ["spd", "cb-smot", "db-smot"])
+def test_a_method_that_reads_no_features_refuses_a_list_of_them(method):
+    with pytest.raises(InputError, match="takes no list of features"):
+        methods.fit(method, Training(wander(), features=("speed",), features_are_fixed=True))
+
+
 def test_grasp_uts_cost_matches_the_worked_example():
     points = np.array([[0.0], [0], [0], [1], [1], [1]])
     assert unsupervised_grasp.cost(points, np.array([0, 3, 6]), np.array([0, 3]), 0, 2) == 0

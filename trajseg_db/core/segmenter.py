@@ -50,6 +50,7 @@ class Segmenter(ABC):
 
     needs_examples: ClassVar[bool] = False  # then examples also override its results
     heeds_examples: ClassVar[bool] = True  # then it is fitted again when they change
+    reads_features: ClassVar[bool] = True  # or else only positions and times
     bridges_gaps: ClassVar[bool] = False
     settings: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}  # each key's parser, from core.settings
 

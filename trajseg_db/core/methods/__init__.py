@@ -39,14 +39,15 @@ def check_examples(needed_by: str, training: Training) -> None:
     present = [training.labels[label] for label in np.unique(known[known != NO_LABEL])]
     if not present:
         raise InputError(
-            f"{needed_by} needs examples, and there are none. Import a label column (--label), add examples "
-            "with `trajseg label`, or find stays and moves with `trajseg segment --method spd`."
+            f"{needed_by} needs examples, and there are none. Label some stretches of track (`trajseg label` "
+            "on the command line), import a column of labels, or find stays and moves with the method spd."
         )
     # A fold of an evaluation may hold a single label by chance; it then predicts that one.
     if len(present) == 1 and not training.is_evaluation:
         raise InputError(
             f"{needed_by} needs examples of at least two labels, and all are {present[0]!r}. If the rest of "
-            "those trajectories is something else, name it with `trajseg label DATASET --otherwise LABEL`."
+            "those trajectories is something else, label it so (on the command line: "
+            "`trajseg label DATASET --otherwise LABEL`)."
         )
 
 
@@ -56,4 +57,6 @@ def fit(name: str, training: Training, settings: Mapping[str, object] | None = N
     parsed = parse_settings(name, method.settings, settings or {})
     if method.needs_examples:
         check_examples(name, training)
+    if training.features_are_fixed and not (method.reads_features or training.is_evaluation):
+        raise InputError(f"{name} goes by positions and times alone, so it takes no list of features.")
     return method.fit(replace(training, settings=parsed))

@@ -37,7 +37,7 @@ def _find_stops(time: Ints, path: Ints, gaps: Ints, eps: int, min_time: int) -> 
 class CbSmot(Competitor):
     settings: ClassVar = {"eps_m": number(0.001, 1e8), "min_duration": duration_s}
     trial_factors: ClassVar = {"eps_m": (1, 0.25, 0.5, 2, 4), "min_duration_s": (1, 0.5, 2, 4)}
-    heeds_examples = False
+    heeds_examples = reads_features = False
     own_labels = ("stop", "move")
 
     @classmethod

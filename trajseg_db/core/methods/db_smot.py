@@ -42,7 +42,7 @@ class DbSmot(Competitor):
         "tolerance": (1, 0, 4),
         "min_duration_s": (1, 0.25, 4),
     }
-    heeds_examples = False
+    heeds_examples = reads_features = False
     own_labels = ("stop", "move")
 
     @classmethod

@@ -99,7 +99,7 @@ def find_stays(fixes: Fixes, radius_m: float, min_duration_s: float) -> Segments
 
 
 class Spd(Competitor):
-    heeds_examples = False
+    heeds_examples = reads_features = False
     bridges_gaps = True
     settings: ClassVar = {"radius_m": number(0.001), "min_duration": duration_s}
     trial_factors: ClassVar = {
