@@ -48,7 +48,8 @@ def test_a_border_matches_once_within_the_tolerance_and_its_stretch():
     assert scores("AAAABAAAAA", "AAAAABAAAA", track=np.arange(10) // 5).boundary_f1 == 0
 
 
-def test_the_t_test_equals_scipy():
-    first, second = np.random.default_rng(0).random((2, 10))
+@pytest.mark.parametrize("folds", range(2, 11))
+def test_the_t_test_equals_scipy(folds):
+    first, second = np.random.default_rng(0).random((2, folds))
     assert metrics.paired_t_test(first, second) == pytest.approx(tuple(ttest_rel(first, second)))
     assert metrics.paired_t_test(first, first) == (None, None)

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Singles = NDArray[np.float32]
+Shorts = NDArray[np.int16]
+Bytes = NDArray[np.uint8]
 
 MICROSECONDS = 1_000_000
 

@@ -1,17 +1,20 @@
 """Point and segment features. None reaches across a gap."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
-from trajseg_db.core.compiling import kernel
+from trajseg_db.core.compiling import inlined_kernel, kernel
 from trajseg_db.core.fixes import MOTION_FEATURES as MOTION_FEATURES
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
 STATISTICS = ("mean", "min", "max")
+SERIES = np.array([1 / math.factorial(power) for power in range(22)])
+SMALL_SINE = 1e-3  # of half a step of 13 km; below it, two terms give the arc to a nanometre
 
 
 class Motion(NamedTuple):
@@ -23,44 +26,58 @@ class Motion(NamedTuple):
     step: Floats  # metres from the fix before
 
 
+@inlined_kernel
+def _sine_and_cosine(degrees: float) -> tuple[float, float]:
+    """Good to 1e-15, by the series of the half angle. Unlike the C library's, it runs in SIMD lanes."""
+    half = (degrees - 360 * np.rint(degrees * (1 / 360))) * (np.pi / 360)
+    sine = cosine = 0.0
+    for term in range(len(SERIES) - 2, -1, -2):
+        cosine, sine = SERIES[term] - half * half * cosine, SERIES[term + 1] - half * half * sine
+    sine *= half
+    return 2 * sine * cosine, (cosine - sine) * (cosine + sine)
+
+
 @kernel
 def unit_vectors(lon: Floats, lat: Floats) -> Floats:
     """Positions on the unit sphere, a row a fix, where neither the poles nor 180 degrees are special."""
-    xyz = np.empty((len(lon), 3))
+    xyz = np.empty(3 * len(lon))
     for i in range(len(lon)):
-        east, north = np.radians(lon[i]), np.radians(lat[i])
-        ring = np.cos(north)
-        xyz[i, 0], xyz[i, 1], xyz[i, 2] = ring * np.cos(east), ring * np.sin(east), np.sin(north)
-    return xyz
+        (east, front), (north, ring) = _sine_and_cosine(lon[i]), _sine_and_cosine(lat[i])
+        xyz[3 * i], xyz[3 * i + 1], xyz[3 * i + 2] = ring * front, ring * east, north
+    return xyz.reshape(len(lon), 3)
 
 
 @kernel
 def _fill_motion(time: Ints, xyz: Floats, stretch: Ints, out: Floats) -> None:
-    """A turn is the angle between the normals of the two steps' great circles."""
+    """A turn is the angle between the normals of the two steps' great circles. This gives its cosine."""
     speed, turn, acceleration, step = out[0], out[1], out[2], out[3]
     ax = ay = az = 0.0
-    for i in range(1, len(time)):
-        if stretch[i] != stretch[i - 1]:
+    for i in range(len(time)):
+        speed[i] = turn[i] = acceleration[i] = step[i] = np.nan
+        if i == 0 or stretch[i] != stretch[i - 1]:
             continue
         x, y, z = xyz[i - 1, 0], xyz[i - 1, 1], xyz[i - 1, 2]
         dx, dy, dz = xyz[i, 0] - x, xyz[i, 1] - y, xyz[i, 2] - z
-        step[i] = 2 * EARTH_RADIUS_M * np.arcsin(min(1.0, np.sqrt(dx * dx + dy * dy + dz * dz) / 2))
+        sine = np.sqrt(dx * dx + dy * dy + dz * dz) / 2
+        half_angle = sine + sine**3 * (1 / 6) if sine < SMALL_SINE else np.arcsin(min(1.0, sine))
+        step[i] = 2 * EARTH_RADIUS_M * half_angle
         speed[i] = step[i] * MICROSECONDS / (time[i] - time[i - 1])
         bx, by, bz = y * dz - z * dy, z * dx - x * dz, x * dy - y * dx
         if i > 1 and stretch[i - 2] == stretch[i]:
             acceleration[i - 1] = (speed[i] - speed[i - 1]) * 2 * MICROSECONDS / (time[i] - time[i - 2])
             norms = np.sqrt((ax * ax + ay * ay + az * az) * (bx * bx + by * by + bz * bz))
             if norms > 0:
-                cosine = (ax * bx + ay * by + az * bz) / norms
-                turn[i - 1] = np.degrees(np.arccos(max(-1.0, min(1.0, cosine))))
+                turn[i - 1] = max(-1.0, min(1.0, (ax * bx + ay * by + az * bz) / norms))
         ax, ay, az = bx, by, bz
 
 
 def motion(fixes: Fixes, xyz: Floats | None = None) -> Motion:
     """Pass `xyz` if the fixes' unit vectors are already at hand."""
-    out = np.full((len(Motion._fields), len(fixes)), np.nan)
+    out = np.empty((len(Motion._fields), len(fixes)))
     _fill_motion(fixes.time, unit_vectors(fixes.lon, fixes.lat) if xyz is None else xyz, fixes.stretch, out)
-    return Motion(*out)
+    moves = Motion(*out)
+    np.multiply(np.arccos(moves.turn), 180 / np.pi, out=moves.turn)
+    return moves
 
 
 def point_features(fixes: Fixes, names: Sequence[str], moves: Motion | None = None) -> dict[str, Floats]:

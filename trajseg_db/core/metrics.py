@@ -1,5 +1,6 @@
 """How well a segmentation agrees with known labels. Fixes with no known label are left out of every score."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,12 +94,19 @@ def score(fixes: Fixes, segment: Ints, predicted: Ints, n_labels: int) -> Scores
     )
 
 
+def _two_sided_p(t: float, freedom: int) -> float:
+    """For whole degrees of freedom, Student's distribution is a finite series. That spares a large library."""
+    angle, is_odd = math.atan(abs(t) / math.sqrt(freedom)), freedom % 2
+    total, term = 0.0, math.sin(angle) * math.cos(angle) ** is_odd
+    for power in range(is_odd, freedom - 1, 2):
+        total, term = total + term, term * math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return max(0.0, 1 - (2 / math.pi * (angle + total) if is_odd else total))
+
+
 def paired_t_test(first: Floats, second: Floats) -> tuple[float, float] | tuple[None, None]:
     """t and the two-sided p for the mean of first - second. None if the differences are all equal."""
-    from scipy.special import stdtr
-
     difference = first - second
     if np.ptp(difference) < 1e-12:
         return None, None
     t = float(difference.mean() / difference.std(ddof=1) * np.sqrt(len(difference)))
-    return t, float(2 * stdtr(len(difference) - 1, -abs(t)))
+    return t, _two_sided_p(t, len(difference) - 1)

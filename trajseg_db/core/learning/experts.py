@@ -6,13 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajseg_db.core.arrays import Floats
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.learning.trees import Recipe
-from trajseg_db.core.learning.windows import CLOCK, Feature, half
-
-
-def is_column(source: str) -> bool:
-    return source not in (*MOTION_FEATURES, CLOCK)
+from trajseg_db.core.learning.boosting import Recipe
+from trajseg_db.core.learning.windows import CLOCK, Feature, half, is_column
 
 
 def catalogue(sources: Sequence[str], angles: Collection[str]) -> list[Feature]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import Floats, Ints, owners, run_bounds
 from trajseg_db.core.fixes import NO_LABEL, Fixes
-from trajseg_db.core.learning.windows import Feature, blocks, describe
+from trajseg_db.core.learning.windows import Feature, Plan, blocks
 from trajseg_db.core.segmenter import Segmenter
 
 FIRST_SIZE = 100  # fixes in a stretch, until a model shows how long segments are
@@ -24,7 +24,8 @@ class Suggestions(NamedTuple):
 
 
 def _kinds_of_movement(fixes: Fixes) -> Ints:
-    table = np.hstack([describe(fixes, list(KINDS), block) for block in blocks(np.arange(len(fixes)))])
+    plan = Plan(list(KINDS))
+    table = np.hstack([plan.describe(fixes, block) for block in blocks(np.arange(len(fixes)))])
     kind = np.zeros(len(fixes), np.int64)
     for values, count in zip(np.nan_to_num(table), KINDS.values(), strict=True):
         kind = kind * count + np.searchsorted(np.sort(values), values) * count // len(values)

@@ -15,10 +15,9 @@ from trajseg_db.core.learning import validation
 from trajseg_db.core.learning.calibration import Calibration, log_odds, own_costs, time_correction
 from trajseg_db.core.learning.classifier import Classifier
 from trajseg_db.core.learning.decoding import NAT, Costs, Decoder
-from trajseg_db.core.learning.experts import is_column
 from trajseg_db.core.learning.training import Examples, Trained, train
 from trajseg_db.core.learning.typical import typical_segments
-from trajseg_db.core.learning.windows import BLOCK, CLOCK, REACH, blocks, lacks_any
+from trajseg_db.core.learning.windows import BLOCK, CLOCK, REACH, blocks, is_column, lacks_any
 from trajseg_db.core.metrics import auc
 from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmark, Training
 
@@ -26,6 +25,7 @@ SETTLING = 64  # fixes in which the decoder forgets how an excerpt began
 # A column is relied on if it gives this share of the evidence, and the examples hardly ever lack it.
 RELIED_ON_SHARE, HARDLY_EVER = 0.1, 0.05
 MAIN_SHARE = 0.05
+LEAST_SKILL = 0.05  # AUC above that of guessing
 RULED_OUT = np.iinfo(np.int16).max
 
 
@@ -73,7 +73,7 @@ class Learned(Segmenter):
             "switch_cost": round(decoder.switch / NAT, 2),
             "min_duration_s": decoder.shortest / MICROSECONDS,
         }
-        if caution := _caution(examples, trained[0], names):
+        if caution := _caution(examples, trained[0], names, report):
             report["caution"] = caution
         read = {feature.source for one in trained for feature in one.classifier.features}
         features = tuple(name for name in training.features if training.features_are_fixed or name in read)
@@ -169,12 +169,16 @@ def _relied_on(examples: Examples, trained: Trained) -> list[str]:
     ]
 
 
-def _caution(examples: Examples, trained: Trained, names: Sequence[str]) -> str | None:
+def _caution(examples: Examples, trained: Trained, names: Sequence[str], report: Json) -> str | None:
     """Why the estimates do not tell the whole story, if they do not."""
     if not trained.classifier.features and len(names) > 1:
         return "no feature varies among the examples, so the labels cannot be told apart"
     untested = [name for one, name in enumerate(names) if one not in examples.held_out.fixes.known]
-    return f"too few examples to test {', '.join(untested)}, which no estimate covers" if untested else None
+    if untested:
+        return f"too few examples to test {', '.join(untested)}, which no estimate covers"
+    if len(names) > 1 and report["estimated_auc"] < 1 / len(names) + LEAST_SKILL:
+        return "held-out examples are labelled hardly better than by guessing, so label more, in longer stretches"
+    return None
 
 
 def _estimates(examples: Examples, predicted: Ints, names: Sequence[str]) -> Json:

@@ -1,0 +1,38 @@
+"""Features as small whole numbers: a value's bin is how many of its feature's edges lie below it."""
+
+import numpy as np
+
+from trajseg_db.core.arrays import Bytes, Ints, Singles
+from trajseg_db.core.compiling import kernel
+from trajseg_db.core.learning.simd import EDGES, count_below
+
+BINS = EDGES + 1
+LARGEST = np.finfo(np.float32).max
+
+
+def choose_edges(table: Singles, label: Ints) -> Singles:
+    """Feature, edge. They lie halfway between neighbouring values. The first parts missing values from others.
+
+    Most are at quantiles. Some are above a label's highest value, so that a sharp rule is found exactly.
+    """
+    edges = np.full((len(table), BINS - 1), LARGEST, np.float32)
+    edges[:, 0] = -LARGEST
+    tops = np.array([np.fmax.reduce(table[:, label == one], axis=1) for one in np.unique(label)[: BINS // 4]])
+    shares = np.arange(1, BINS - 1 - len(tops)) / (BINS - 1 - len(tops))
+    for own, ordered, top in zip(edges, np.sort(table), tops.T, strict=True):
+        ordered = ordered[: ordered.searchsorted(LARGEST)]
+        below = np.flatnonzero(ordered[1:] > ordered[:-1])
+        if len(below) > BINS - 2:
+            marks = np.concatenate((ordered[(shares * len(ordered)).astype(np.int64)], top))
+            below = below[sorted(set(ordered[below[:-1]].searchsorted(marks).tolist()))]
+        own[1 : 1 + len(below)] = ordered[below] / 2 + ordered[below + 1] / 2
+    return edges
+
+
+@kernel
+def fill_bins(
+    table: Singles, rows: Ints, first: int, edges: Singles, bins: Bytes, start: int, end: int
+) -> None:
+    """Fill columns `start` to `end` of `bins` from these rows of the table, beginning at its column `first`."""
+    for f in range(len(rows)):
+        count_below(edges[f], table[rows[f], first:], bins[f, start:end])
