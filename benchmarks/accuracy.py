@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.real_data import LABELLED_SETS, labelled_set
 from trajseg_db.core import evaluation
-from trajseg_db.core.features import MOTION_FEATURES
+from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.core.methods import METHODS
 from trajseg_db.core.segmenter import Training
 

@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.accuracy import print_table
 from tests.real_data import LABELLED_SETS, labelled_set
 from trajseg_db.core import evaluation, methods, metrics
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import NO_LABEL
+from trajseg_db.core.cutting import cut
+from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL
 from trajseg_db.core.segmenter import Training
 
 BANDS = (0.6, 0.7, 0.8, 0.9)
@@ -26,7 +26,7 @@ def measure_fold(fold, labels):
     shares = summary["time_correction"]
     correction = [[shares.get(found, {}).get(true, 0) for true in labels] for found in labels]
     is_known = fold.test.known != NO_LABEL
-    confidence = model.segment(fold.test.without_outliers().without_examples()).confidence
+    confidence = cut(model, fold.test.without_examples()).confidence
     return {
         "auc": scores.auc,
         "estimate": summary["estimated_auc"],

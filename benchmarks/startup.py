@@ -16,7 +16,7 @@ from tests.real_data import data_file
 from trajseg_db.core import methods
 from trajseg_db.core.compiling import in_parallel
 from trajseg_db.core.cutting import cut
-from trajseg_db.core.features import MOTION_FEATURES
+from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.core.segmenter import Training
 from trajseg_db.core.simulation import LABELS, simulate
 from trajseg_db.core.tracks import make_fixes

@@ -15,8 +15,7 @@ from benchmarks.accuracy import print_table
 from tests.real_data import LABELLED_SETS, labelled_set
 from trajseg_db.core import evaluation, methods, metrics
 from trajseg_db.core.arrays import expand_ranges, run_bounds
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import NO_LABEL
+from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL
 from trajseg_db.core.learning import suggesting
 from trajseg_db.core.segmenter import Training
 

@@ -11,8 +11,7 @@ import pytest
 from tests.real_data import labelled_set
 from trajseg_db.core import evaluation, methods, metrics
 from trajseg_db.core.arrays import run_bounds
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import NO_LABEL
+from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL
 from trajseg_db.core.learning import windows
 from trajseg_db.core.learning.decoding import Decoder
 from trajseg_db.core.learning.experts import catalogue

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from trajseg_db.core import evaluation, methods
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import NO_LABEL
+from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL
 from trajseg_db.core.segmenter import Training
 from trajseg_db.core.tracks import make_fixes
 from trajseg_db.errors import InputError

@@ -6,7 +6,8 @@ import pytest
 
 from tests.real_data import labelled_set
 from trajseg_db.core import evaluation, ranking
-from trajseg_db.core.features import MOTION_FEATURES, unit_vectors
+from trajseg_db.core.features import unit_vectors
+from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.core.methods.rgrasp import evaluate_features
 from trajseg_db.core.search import construction, reactive_grasp
 from trajseg_db.core.search import description_length as mdl

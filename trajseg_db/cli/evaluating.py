@@ -87,7 +87,7 @@ def evaluate(
 def _named_source(text: str, prefix: str) -> tuple[str, str]:
     if named := re.fullmatch(r"\s*(\w+)\s*=(.*)", text, re.DOTALL):
         return named[1], named[2].strip()
-    if table := re.fullmatch(r'(?:.+\.)?"?(\w+)"?', text.strip()) if " " not in text.strip() else None:
+    if table := re.fullmatch(r'(?:\S+\.)?"?(\w+)"?', text.strip()):
         return f"{prefix}_{table[1].lower()}", text.strip()
     raise InputError(f"Name the feature, as in NAME={text}")
 

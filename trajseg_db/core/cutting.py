@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
-from trajseg_db.core.features import MOTION_FEATURES, motion, point_features, segment_features, unit_vectors
-from trajseg_db.core.fixes import NO_LABEL, Fixes
+from trajseg_db.core.features import motion, point_features, segment_features, unit_vectors
+from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL, Fixes
 from trajseg_db.core.lines import Lines, make_lines
 from trajseg_db.core.segmenter import Segmenter, Segments
 

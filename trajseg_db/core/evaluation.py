@@ -8,6 +8,7 @@ import numpy as np
 
 from trajseg_db.core import methods, metrics
 from trajseg_db.core.arrays import Floats, Ints, owners
+from trajseg_db.core.cutting import cut
 from trajseg_db.core.fixes import NO_LABEL, Fixes
 from trajseg_db.core.segmenter import Json, Segmenter, Training
 from trajseg_db.errors import InputError
@@ -80,7 +81,7 @@ def folds(fixes: Fixes) -> Iterator[Fold]:
     if len(numbers) < 2:
         raise InputError(
             "Evaluation needs examples both to learn from and to test on, and there are too few. "
-            "Import a label column (--label), or add examples with `trajseg label`."
+            "Label more stretches of track, or import a column of labels."
         )
     for number in numbers:
         sides = (fold == number, (fold != number) & (fold >= 0))
@@ -93,19 +94,12 @@ def folds(fixes: Fixes) -> Iterator[Fold]:
 
 
 def predict(model: Segmenter, fixes: Fixes, labels: Sequence[str]) -> Prediction:
-    """Segment without the labels. An outlier joins the good fix before it in its stretch, else after."""
-    good = np.flatnonzero(~fixes.is_outlier)
-    if not len(good):
-        return Prediction(np.zeros(len(fixes), np.int64), np.full(len(fixes), NO_LABEL))
-    found = model.segment(fixes.without_outliers().without_examples())
-    seen = np.cumsum(~fixes.is_outlier)
-    before, after = np.maximum(seen - 1, 0), np.minimum(seen, len(good) - 1)
-    nearest = np.where(fixes.stretch[good[before]] == fixes.stretch, before, after)
-    segment = np.repeat(np.arange(len(found.start)), found.end - found.start)[nearest]
+    """Segment as a run does, but without the labels."""
+    found = cut(model, fixes.without_examples())
+    segment = owners(np.append(found.start, len(fixes)))
     # The last element is what NO_LABEL indexes.
     renumbered = np.array([*(labels.index(name) for name in model.labels), NO_LABEL])
-    has_neighbour = fixes.stretch[good[nearest]] == fixes.stretch
-    return Prediction(segment, np.where(has_neighbour, renumbered[found.label[segment]], NO_LABEL))
+    return Prediction(segment, renumbered[found.label[segment]])
 
 
 def predict_fold(

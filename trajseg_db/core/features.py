@@ -8,8 +8,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
 from trajseg_db.core.compiling import inlined_kernel, kernel
-from trajseg_db.core.fixes import MOTION_FEATURES as MOTION_FEATURES
-from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
 STATISTICS = ("mean", "min", "max")

@@ -25,11 +25,16 @@ class Scores:
     predicted_s: Floats
 
 
+def recalls(known: Ints, predicted: Ints) -> dict[int, float]:
+    """For each known label, the share of its fixes that were predicted right."""
+    counts = np.bincount(2 * (known - NO_LABEL) + (known == predicted), minlength=2 * (known.max() + 2))
+    pairs = counts.reshape(-1, 2)[1:].tolist()
+    return {label: right / (wrong + right) for label, (wrong, right) in enumerate(pairs) if wrong + right}
+
+
 def auc(known: Ints, predicted: Ints) -> float:
     """The mean over the known labels of per-fix recall. For two labels it is the area under the ROC curve."""
-    totals = np.bincount(known[known != NO_LABEL])
-    hits = np.bincount(known[(known == predicted) & (known != NO_LABEL)], minlength=len(totals))
-    return float(np.mean(hits[totals > 0] / totals[totals > 0]))
+    return float(np.mean(list(recalls(known, predicted).values())))
 
 
 def mean_largest_share(part: Ints, kind: Ints) -> float:
@@ -69,12 +74,8 @@ def score(fixes: Fixes, segment: Ints, predicted: Ints, n_labels: int) -> Scores
     """Compare each fix's found segment (any number) and predicted label with `fixes.known`."""
     seconds = np.where(np.diff(fixes.stretch) == 0, np.diff(fixes.time) / MICROSECONDS, 0)
     rows = np.flatnonzero(fixes.known != NO_LABEL)
-    known, stretch, segment, predicted = (
-        fixes.known[rows],
-        fixes.stretch[rows],
-        segment[rows],
-        predicted[rows],
-    )
+    known, stretch = fixes.known[rows], fixes.stretch[rows]
+    segment, predicted = segment[rows], predicted[rows]
     seconds = np.append(0, seconds)[rows]
     # Where nobody labelled, only a change of label counts as a border, in truth and result alike.
     is_cut = (np.diff(segment) != 0) & (np.diff(rows) == 1)

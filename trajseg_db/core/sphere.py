@@ -1,4 +1,4 @@
-"""Distances on the sphere that PostGIS uses, in plain numpy so that kernels can compile them too."""
+"""Distances on the sphere that PostGIS uses, in plain numpy."""
 
 from typing import TypeVar
 

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from trajseg_db.core import methods
 from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints
 from trajseg_db.core.cutting import cut
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import NO_LABEL
+from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL
 from trajseg_db.core.segmenter import Segmenter, Training
 from trajseg_db.core.settings import duration_s, number
 from trajseg_db.core.tracks import make_fixes

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from trajseg_db.core import evaluation, methods
 from trajseg_db.core.segmenter import Json
 from trajseg_db.core.settings import parse_settings
@@ -39,7 +37,7 @@ def evaluate(
     )
     found_id = dataset_id(session, dataset)
     data = read_examples(session, found_id, options, "Evaluation")
-    n_folds = len(np.unique(np.append(evaluation.fold_numbers(data.fixes), -1))) - 1
+    n_folds = int(evaluation.fold_numbers(data.fixes).max()) + 1
     with recorded(session, found_id, "evaluate", {"methods": list(settings), **options.to_data()}) as outcome:
         results = []
         for name, own in settings.items():

@@ -12,8 +12,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import Bools, Ints, search_pairs
 from trajseg_db.core.cutting import Cut, cut
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.segmenter import Segmenter
 from trajseg_db.db.fixes import read_fixes, read_known
 from trajseg_db.db.points import BLOCK_POINTS, LATEST, PIECE_POINTS, RANGES, Ranges

@@ -4,8 +4,7 @@ import json
 from dataclasses import replace
 
 from trajseg_db.core import methods
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.learning import suggesting
 from trajseg_db.core.lines import make_lines
 from trajseg_db.core.segmenter import Segmenter

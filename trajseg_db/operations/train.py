@@ -10,7 +10,7 @@ import numpy as np
 from trajseg_db.core import methods
 from trajseg_db.core.arrays import Ints
 from trajseg_db.core.cutting import feature_names
-from trajseg_db.core.features import MOTION_FEATURES
+from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.core.lines import make_lines
 from trajseg_db.core.segmenter import Segmenter, Training
 from trajseg_db.db.fixes import read_fixes, read_known

@@ -67,11 +67,8 @@ def _decode(
             for k in range(n_labels):
                 total[k] += costs[i, k] if known[i] < 0 else FORBIDDEN * (known[i] != k)
                 if entry[k] + total[k] < cheapest[j + 1]:
-                    cheapest[j + 1], last_label[j + 1], last_start[j + 1] = (
-                        entry[k] + total[k],
-                        k,
-                        best_start[k],
-                    )
+                    cheapest[j + 1] = entry[k] + total[k]
+                    last_label[j + 1], last_start[j + 1] = k, best_start[k]
         while size > 0:
             for j in range(last_start[size], size):
                 out[first + j] = last_label[size]

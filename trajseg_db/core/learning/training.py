@@ -89,6 +89,7 @@ def train(examples: Examples, sources: Sequence[str]) -> Trained:
     table = np.hstack(in_parallel(partial(Plan(features).describe, fixes), blocks(rows)))
     varies = (np.fmin.reduce(table, axis=1) < np.fmax.reduce(table, axis=1)) & (n_labels > 1)
     features, table = list(compress(features, varies)), table[varies]
+    # The folds share the edges, which only offer places to cut. That did not raise estimates in trials.
     edges, bins = choose_edges(table, label), np.empty(table.shape, np.uint8)
     fill_bins(table, np.arange(len(table)), 0, edges, bins, 0, len(rows))
     trust = {one: one.trust_in(features) for one in EXPERTS.values() if n_segments in one.segments}

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Ints, owners, run_bounds
+from trajseg_db.core.compiling import in_parallel
 from trajseg_db.core.fixes import NO_LABEL, Fixes
 from trajseg_db.core.landmarks import example_segments
 from trajseg_db.core.learning.decoding import NAT, Costs, Decoder
@@ -24,9 +25,8 @@ USUAL_SWITCH_NATS = 0.4
 SHORT_QUANTILE, LONGEST_MINIMUM_STEPS = 0.05, 16
 # AUC given up to bring the log of the segment ratio, and of the switch cost over the usual one, from 1 to 0.
 PRICES, SCATTERED_PRICES = (0.1, 0.0002), (0.01, 0.02)
-FLICKER_PRICE = (
-    0.002  # for having no minimum duration: a few examples rarely show the flicker that it lets in
-)
+# Of having no minimum duration: a few examples rarely show the flicker that it lets in.
+FLICKER_PRICE = 0.002
 EASY_ERROR = 0.05
 
 
@@ -119,4 +119,5 @@ def choose_decoder(held_out: HeldOut, costs: Costs, switch: int | None, shortest
         prices = completeness * np.array(PRICES) + (1 - completeness) * np.array(SCATTERED_PRICES)
         return auc(fixes.known, predicted) - float(prices[0] * miscount + prices[1] * oddness + flicker)
 
-    return max((Decoder(*pair) for pair in product(switches, minimums)), key=merit)
+    decoders = [Decoder(*pair) for pair in product(switches, minimums)]
+    return decoders[np.argmax(in_parallel(merit, decoders))]

@@ -6,7 +6,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import Ints
 from trajseg_db.core.compiling import kernel
-from trajseg_db.core.features import motion
+from trajseg_db.core.features import motion, unit_vectors
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.methods.competitor import Competitor, Values
 from trajseg_db.core.methods.stops import default_stop_s, stops_and_moves
@@ -49,7 +49,8 @@ class CbSmot(Competitor):
         return {"eps_m": max(1.0, round(eps, 1)), "min_duration_s": duration}
 
     def cut(self, fixes: Fixes) -> Segments:
+        xyz = unit_vectors(fixes.lon, fixes.lat)
         # Whole millimetres add up to the same distances wherever the sum starts.
-        path = np.cumsum(np.rint(np.nan_to_num(motion(fixes).step) * 1000).astype(np.int64))
+        path = np.cumsum(np.rint(np.nan_to_num(motion(fixes, xyz).step) * 1000).astype(np.int64))
         stops = _find_stops(fixes.time, path, fixes.bounds, round(self.values["eps_m"] * 1000), self.min_time)
-        return stops_and_moves(fixes, stops, are_stays=False)
+        return stops_and_moves(fixes, xyz, stops, are_stays=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import Bools, Ints
 from trajseg_db.core.compiling import kernel
-from trajseg_db.core.features import motion
+from trajseg_db.core.features import motion, unit_vectors
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.methods.competitor import Competitor, Values
 from trajseg_db.core.methods.stops import default_stop_s, stops_and_moves
@@ -50,9 +50,10 @@ class DbSmot(Competitor):
         return {"min_turn_deg": 30, "tolerance": 2, "min_duration_s": default_stop_s(fixes)}
 
     def cut(self, fixes: Fixes) -> Segments:
-        turns = motion(fixes).turn >= self.values["min_turn_deg"]
+        xyz = unit_vectors(fixes.lon, fixes.lat)
+        turns = motion(fixes, xyz).turn >= self.values["min_turn_deg"]
         stops = _find_turning(fixes.time, fixes.stretch, turns, int(self.values["tolerance"]), self.min_time)
-        return stops_and_moves(fixes, stops, are_stays=False)
+        return stops_and_moves(fixes, xyz, stops, are_stays=False)
 
     @property
     def margin(self) -> int:

@@ -9,23 +9,20 @@ import numpy as np
 from trajseg_db.core import settings as parsers
 from trajseg_db.core.arrays import MICROSECONDS, Ints, run_bounds
 from trajseg_db.core.compiling import in_parallel
-from trajseg_db.core.features import MOTION_FEATURES
-from trajseg_db.core.fixes import NO_LABEL, Fixes
+from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.learning import validation
-from trajseg_db.core.learning.calibration import Calibration, log_odds, own_costs, time_correction
+from trajseg_db.core.learning.calibration import Calibration, log_odds, own_costs
 from trajseg_db.core.learning.classifier import Classifier
 from trajseg_db.core.learning.decoding import NAT, Costs, Decoder
+from trajseg_db.core.learning.reporting import summarise
 from trajseg_db.core.learning.training import Examples, Trained, train
 from trajseg_db.core.learning.typical import typical_segments
 from trajseg_db.core.learning.windows import BLOCK, CLOCK, REACH, blocks, is_column, lacks_any
-from trajseg_db.core.metrics import auc
 from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmark, Training
 
 SETTLING = 64  # fixes in which the decoder forgets how an excerpt began
 # A column is relied on if it gives this share of the evidence, and the examples hardly ever lack it.
 RELIED_ON_SHARE, HARDLY_EVER = 0.1, 0.05
-MAIN_SHARE = 0.05
-LEAST_SKILL = 0.05  # AUC above that of guessing
 RULED_OUT = np.iinfo(np.int16).max
 
 
@@ -66,15 +63,6 @@ class Learned(Segmenter):
         )
         predicted = [decoder.labels(one.held_out_costs, held_out.without_examples()) for one in trained]
         names = [training.labels[one] for one in examples.taught]
-        shares = trained[0].source_shares
-        report = _estimates(examples, predicted[0], names) | {
-            "feature_shares": {name: round(share, 3) for name, share in shares.items()},
-            "main_evidence": [f"{name} {share:.0%}" for name, share in shares.items() if share >= MAIN_SHARE],
-            "switch_cost": round(decoder.switch / NAT, 2),
-            "min_duration_s": decoder.shortest / MICROSECONDS,
-        }
-        if caution := _caution(examples, trained[0], names, report):
-            report["caution"] = caution
         read = {feature.source for one in trained for feature in one.classifier.features}
         features = tuple(name for name in training.features if training.features_are_fixed or name in read)
         return cls(
@@ -89,7 +77,7 @@ class Learned(Segmenter):
             ],
             decoder,
             fixes.step_quantile_s(0.1),
-            report,
+            summarise(examples, trained[0], decoder, predicted[0], names),
             typical_segments(fixes, training.labels, list(dict.fromkeys((*MOTION_FEATURES, *features)))),
         )
 
@@ -167,39 +155,6 @@ def _relied_on(examples: Examples, trained: Trained) -> list[str]:
         for name in shares
         if is_column(name) and shares[name] >= RELIED_ON_SHARE and is_hardly_ever_missing(name)
     ]
-
-
-def _caution(examples: Examples, trained: Trained, names: Sequence[str], report: Json) -> str | None:
-    """Why the estimates do not tell the whole story, if they do not."""
-    if not trained.classifier.features and len(names) > 1:
-        return "no feature varies among the examples, so the labels cannot be told apart"
-    untested = [name for one, name in enumerate(names) if one not in examples.held_out.fixes.known]
-    if untested:
-        return f"too few examples to test {', '.join(untested)}, which no estimate covers"
-    if len(names) > 1 and report["estimated_auc"] < 1 / len(names) + LEAST_SKILL:
-        return "held-out examples are labelled hardly better than by guessing, so label more, in longer stretches"
-    return None
-
-
-def _estimates(examples: Examples, predicted: Ints, names: Sequence[str]) -> Json:
-    """What held-out examples say about the model. Nothing, if there were too few to hold any out."""
-    held_out = examples.held_out.fixes
-    if not len(held_out) or len(names) < 2:
-        return {}
-    known, shares = held_out.known, time_correction(examples.held_out, predicted, len(names))
-    return {
-        "estimated_auc": round(auc(known, predicted), 3),
-        "validated_on": "other trajectories" if examples.by_track else "other parts of the same trajectories",
-        "recall": {
-            names[one]: round(float(np.mean(predicted[known == one] == one)), 3)
-            for one in np.unique(known[known != NO_LABEL])
-        },
-        "segment_ratio": round(validation.segment_ratio(held_out, predicted), 2),
-        "time_correction": {
-            name: {true: share for true, share in zip(names, row, strict=True) if share}
-            for name, row in zip(names, shares.tolist(), strict=True)
-        },
-    }
 
 
 def _landmarks(own: Costs, bounds: Ints) -> Ints:

@@ -142,9 +142,8 @@ def evaluate_features(training: Training) -> tuple[list[CurvePoint], Landmarks]:
         found = Rgrasp.with_landmarks(quick, candidates[-1]).segment(sample)
         aucs.append(metrics.auc(sample.known, found.label.repeat(found.end - found.start)))
     best = int(np.argmax(aucs))
-    return [CurvePoint(name, scores[name], aucs[i], i <= best) for i, name in enumerate(names)], candidates[
-        best
-    ]
+    curve = [CurvePoint(name, scores[name], aucs[i], i <= best) for i, name in enumerate(names)]
+    return curve, candidates[best]
 
 
 def select_landmarks(training: Training) -> Landmarks:

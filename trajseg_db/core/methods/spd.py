@@ -7,6 +7,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
 from trajseg_db.core.compiling import inlined_kernel, kernel
+from trajseg_db.core.features import unit_vectors
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.methods.competitor import Competitor, Values
 from trajseg_db.core.methods.stops import stops_and_moves
@@ -26,9 +27,8 @@ WITNESSES = 8
 def position_noise_m(fixes: Fixes) -> float:
     """The lower quartile of the step length where tracks jump about and get nowhere. Zero if few do."""
     first = np.arange(0, len(fixes) - JITTER_STEPS, 1 + len(fixes) // NOISE_SAMPLES)
-    rows = first[fixes.stretch[first] == fixes.stretch[first + JITTER_STEPS], None] + np.arange(
-        JITTER_STEPS + 1
-    )
+    first = first[fixes.stretch[first] == fixes.stretch[first + JITTER_STEPS]]
+    rows = first[:, None] + np.arange(JITTER_STEPS + 1)
     lon, lat = fixes.lon[rows], fixes.lat[rows]
     step = np.median(distance_m(lon[:, :-1], lat[:, :-1], lon[:, 1:], lat[:, 1:]), axis=1)
     farthest = distance_m(lon[:, :1], lat[:, :1], lon, lat).max(axis=1, initial=0)
@@ -37,20 +37,13 @@ def position_noise_m(fixes: Fixes) -> float:
 
 
 @inlined_kernel
-def _is_near(
-    lon: Floats, lat: Floats, anchor: int, i: int, cosine: float, angle: float, limit: float
-) -> bool:
-    """Whether fix i is within `angle`, whose haversine is `limit`. Bounds spare most trigonometry."""
-    north, east = np.radians(abs(lat[i] - lat[anchor])), np.radians(abs(lon[i] - lon[anchor]))
-    if north > angle:
-        return False
-    if north * north + cosine * (cosine + north) * east * east <= 4 * limit:
-        return True
-    return bool(np.sin(north / 2) ** 2 + cosine * np.cos(np.radians(lat[i])) * np.sin(east / 2) ** 2 <= limit)
+def _is_near(xyz: Floats, anchor: int, i: int, chord: float) -> bool:
+    x, y, z = xyz[i, 0] - xyz[anchor, 0], xyz[i, 1] - xyz[anchor, 1], xyz[i, 2] - xyz[anchor, 2]
+    return bool(x * x + y * y + z * z <= chord * chord)
 
 
 @kernel
-def _find_stays(time: Ints, lon: Floats, lat: Floats, bounds: Ints, angle: float, min_duration: int) -> Ints:
+def _find_stays(time: Ints, xyz: Floats, bounds: Ints, chord: float, min_duration: int) -> Ints:
     """Rows of start and end. No stay crosses one of the bounds.
 
     An anchor fails if any fix up to the minimum duration is too far. Trying first the last of those, then the
@@ -58,7 +51,6 @@ def _find_stays(time: Ints, lon: Floats, lat: Floats, bounds: Ints, angle: float
     """
     stays, count = np.empty((len(time) // 2, 2), np.int64), 0
     witnesses, oldest = np.zeros(WITNESSES, np.int64), 0
-    limit = np.sin(angle / 2) ** 2
     for part in range(len(bounds) - 1):
         anchor, due, end = bounds[part], bounds[part], bounds[part + 1]
         while anchor < end:
@@ -66,19 +58,18 @@ def _find_stays(time: Ints, lon: Floats, lat: Floats, bounds: Ints, angle: float
                 due += 1
             if due == end:
                 break
-            cosine = np.cos(np.radians(lat[anchor]))
-            holds = _is_near(lon, lat, anchor, due, cosine, angle, limit)
+            holds = _is_near(xyz, anchor, due, chord)
             for w in range(WITNESSES if holds else 0):
                 if holds and anchor < witnesses[w] < due:
-                    holds = _is_near(lon, lat, anchor, witnesses[w], cosine, angle, limit)
+                    holds = _is_near(xyz, anchor, witnesses[w], chord)
             for i in range(due - 1 if holds else anchor, anchor, -1):
-                if not _is_near(lon, lat, anchor, i, cosine, angle, limit):
+                if not _is_near(xyz, anchor, i, chord):
                     holds, witnesses[oldest], oldest = False, i, (oldest + 1) % WITNESSES
                     break
             if not holds:
                 anchor += 1
                 continue
-            while due < end and _is_near(lon, lat, anchor, due, cosine, angle, limit):
+            while due < end and _is_near(xyz, anchor, due, chord):
                 due += 1
             stays[count, 0], stays[count, 1] = anchor, due
             anchor, count = due, count + 1
@@ -91,11 +82,11 @@ def find_stays(fixes: Fixes, radius_m: float, min_duration_s: float) -> Segments
     is_bridged = fixes.bridgeable[after] & (fixes.track[after] == fixes.track[after - 1])
     is_bridged &= fixes.time[after] - fixes.time[after - 1] <= LONGEST_BRIDGE
     # A micrometre of slack keeps a fix at exactly the radius inside, whatever the rounding.
-    angle = min(math.pi, (radius_m + 1e-6) / EARTH_RADIUS_M)
+    chord = 2 * math.sin(min(math.pi, (radius_m + 1e-6) / EARTH_RADIUS_M) / 2)
     bounds = np.delete(gaps, 1 + np.flatnonzero(is_bridged))
     duration = max(1, round(min_duration_s * MICROSECONDS))
-    stays = _find_stays(fixes.time, fixes.lon, fixes.lat, bounds, angle, duration)
-    return stops_and_moves(fixes, stays, are_stays=True)
+    xyz = unit_vectors(fixes.lon, fixes.lat)
+    return stops_and_moves(fixes, xyz, _find_stays(fixes.time, xyz, bounds, chord, duration), are_stays=True)
 
 
 class Spd(Competitor):

@@ -76,9 +76,8 @@ def sweep(
         if weight[-2]:
             metres = 2 * EARTH_RADIUS_M * np.arcsin(min(1.0, distance(xyz, i, xyz, fixed) / 2))
         for v in range(len(targets)):
-            total = (weight[-2] * (metres - targets[v, -2])) ** 2 + (
-                weight[-1] * (seconds - targets[v, -1])
-            ) ** 2
+            total = (weight[-2] * (metres - targets[v, -2])) ** 2
+            total += (weight[-1] * (seconds - targets[v, -1])) ** 2
             for f in range(0, 3 * width, 3):
                 total += (
                     (weight[f] * (work[f] / size - targets[v, f])) ** 2
