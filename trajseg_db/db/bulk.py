@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from trajseg_db.core.arrays import Floats
 from trajseg_db.db.connection import Connection, plain_errors
 from trajseg_db.db.wire import ELEMENT_OIDS
+from trajseg_db.readers.pipeline import one_ahead
 
 Field = NDArray[Any]  # one element a row, in its bytes on the wire
 
@@ -75,7 +76,7 @@ def copy_fields(
 ) -> None:
     """Into a table made in this transaction, which allows FREEZE and so spares a vacuum. Names are never a user's."""
     columns = ", ".join([*fields, *["texts"] * (texts is not None)])
-    blocks: Iterable[bytes | memoryview] = chain([_START], _pack_rows([*fields.values()], texts), [_END])
+    blocks: Iterator[bytes | memoryview] = chain([_START], _pack_rows([*fields.values()], texts), [_END])
     _copy(connection, f"COPY {table} ({columns}) FROM STDIN (FORMAT binary, FREEZE)", blocks)
 
 
@@ -85,7 +86,7 @@ def copy_frames(connection: Connection, table: str, frames: Iterable[pl.DataFram
     _copy(connection, f"COPY {table} FROM STDIN (FORMAT csv)", blocks)
 
 
-def _copy(connection: Connection, statement: str, blocks: Iterable[bytes | memoryview]) -> None:
+def _copy(connection: Connection, statement: str, blocks: Iterator[bytes | memoryview]) -> None:
     with plain_errors(), connection.driver.cursor() as cursor, cursor.copy(statement) as copy:
-        for block in blocks:
+        for block in one_ahead(blocks):
             copy.write(block)

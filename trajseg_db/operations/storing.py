@@ -137,8 +137,11 @@ class Filler(Writer):
         return self._fill(batch, ids, fields)
 
     def _fill(self, batch: TrackBatch, ids: Ints, fields: dict[str, bulk.Field]) -> Written:
+        size = batch.fixes.height
+        first = self.connection.value("SELECT trajseg_data.reserve_point_ids(%(n)s::bigint)", n=size)
+        fields["id"] = np.arange(first, first + size).astype(">i8")
         self._copy(f"trajseg_data.points_{self.dataset_id}", batch, ids, fields)
-        return Written(batch.fixes.height, batch.fixes.height, _examples(batch, ids))
+        return Written(size, size, _examples(batch, ids))
 
 
 class Appender(Writer):

@@ -13,7 +13,7 @@ from trajseg_db.readers import names
 from trajseg_db.readers.exports import Export
 from trajseg_db.readers.rules import COUNTING_SHARE, NOT_AVAILABLE, VARYING_SHARE
 from trajseg_db.readers.table import MOST_COLUMNS
-from trajseg_db.readers.values import as_numbers, as_text
+from trajseg_db.readers.values import as_text_and_numbers
 
 NUMERIC_SHARE = 0.9  # of the filled cells; the rest of such a column is kept as text
 ENOUGH_STEPS = 20
@@ -89,19 +89,19 @@ class Attributes:
                 name = f"reported_{name.casefold()}"
                 name += "_" * (name in map(str.casefold, cells.columns))
             attribute = self._by_name.setdefault(name.casefold(), Attribute(name))
-            text = as_text(column, export.keeps_na)
+            text, numbers = as_text_and_numbers(column, export.keeps_na, decimal_comma)
             if not text.count():
                 continue
             is_code = names.is_bookkeeping(name) or names.mentions(name, names.CODES)
-            numbers = as_numbers(text, decimal_comma)
             if is_code and text.str.contains(_CODE).any():
                 numbers = numbers.clear(len(numbers))
             attribute.n_filled += text.count()
             attribute.n_numbers += numbers.count()
             found.append(text.alias(attribute.text))
             if numbers.count():
-                missing = [*NOT_AVAILABLE, *map(float, export.missing.get(names.key(name), ()))]
-                found.append(numbers.set(numbers.is_in(missing), np.nan).alias(attribute.number))
+                codes = [*NOT_AVAILABLE, *export.missing.get(names.key(name), ())]
+                is_missing = pl.Series(np.isin(numbers.to_numpy(), codes))
+                found.append(numbers.set(is_missing, np.nan).alias(attribute.number))
         if len(self._by_name) > MOST_COLUMNS:
             raise InputError(
                 f"the files have more than {MOST_COLUMNS} different columns, which is the limit."

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,7 +13,6 @@ from trajseg_db.errors import InputError
 from trajseg_db.readers import names
 from trajseg_db.readers.layout import Header, Layout, find_layout, refuse_if_mixed
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.positions import PositionReader
 from trajseg_db.readers.table import FAULT, ROW, Table
 from trajseg_db.readers.times import TimeReader, are_dates, joined
@@ -30,8 +30,7 @@ class Reading:
     unused_labels: tuple[str, ...]  # columns that may be labels, but were not taken for them
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     fixes: pl.DataFrame  # row, trajectory, subject, time, lon, lat, label, is_invalid
     others: pl.DataFrame  # the further cells of the same rows
     rejected: pl.DataFrame  # row, reason, content
@@ -89,13 +88,14 @@ class FixReader:
             tuple(filter(self._header.is_filled, likely)),
         )
 
-    def batches(self) -> Iterator[Batch]:
-        return map_aside(self._batch, (chunk for chunk in chain([self._sample], self._rest) if chunk.height))
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        """Once only. Each is to be given to `read`, in turn."""
+        return (chunk for chunk in chain([self._sample], self._rest) if chunk.height)
 
     def _time_cells(self, chunk: pl.DataFrame) -> pl.Series:
         return joined([chunk[column] for column in self.layout.time], self._header.options.time_format)
 
-    def _batch(self, chunk: pl.DataFrame) -> Batch:
+    def read(self, chunk: pl.DataFrame) -> Batch:
         layout = self.layout
         nothing = pl.repeat(None, chunk.height, dtype=pl.String, eager=True)
         # In formats with no header, a later chunk may lack a column of the first.

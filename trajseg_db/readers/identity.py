@@ -10,8 +10,9 @@ from itertools import count
 
 import polars as pl
 
-from trajseg_db.readers.load import NO_FILE, Load
+from trajseg_db.readers.load import Load
 from trajseg_db.readers.rules import SAME_PLACE_DEGREES
+from trajseg_db.readers.source_tracks import NO_FILE
 
 # From probes (track, time, lon, lat) to the stored trajectory that agrees with most of a track's probes.
 FindStored = Callable[[pl.DataFrame], Mapping[int, str]]
@@ -19,7 +20,7 @@ FindStored = Callable[[pl.DataFrame], Mapping[int, str]]
 
 def identify(load: Load, stored: Mapping[str, str], find_stored: FindStored) -> pl.DataFrame:
     """The name and subject for each source track in turn. `stored` has each stored trajectory's subject."""
-    tracks = load.source_tracks()
+    tracks = load.tracks.table
     names = _told_apart_by_subject(tracks, stored)
     files = tracks["file"].to_list()
     # A spreadsheet saves the id 007 as 7.

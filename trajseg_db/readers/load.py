@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +18,15 @@ from trajseg_db.readers.duplicates import without_duplicates
 from trajseg_db.readers.fixes import FixReader, Reading
 from trajseg_db.readers.labels import spellings
 from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.rules import GIVEN_ELSEWHERE
+from trajseg_db.readers.source_tracks import NO_FILE, SourceTracks
 from trajseg_db.readers.sources import Source, blaming, open_tables
 from trajseg_db.readers.spool import Spool
 from trajseg_db.readers.table import Table
 
 CELLS_PER_BATCH = 1_500_000
 BATCHES_FOR_ONE_TRACK = 8  # a longer trajectory comes in pieces
-LONGEST_ID = 500
-NO_FILE = -1
 _FIXES, _REJECTED = 0, 1
 
 
@@ -55,9 +55,7 @@ class Load:
         self.options = options
         self._folder = folder
         self._spool = Spool(folder / "read")
-        # A source track is an id and a subject, and the file too if its ids are local to it.
-        self._codes: dict[tuple[str, str | None, int], int] = {}
-        self._sizes: Counter[int] = Counter()
+        self.tracks = SourceTracks()
         self._labels: Counter[str] = Counter()
         self._first_rejection = ""
         self.files: list[str] = []
@@ -69,48 +67,29 @@ class Load:
         self.rejected: Counter[str] = Counter()
 
     def add(self, table: Table, report: Callable[[int], None]) -> None:
-        file = len(self.files)
         self.files.append(table.file)
         reader = FixReader(table, self.options)
-        for batch in reader.batches():
-            self.n_rows += batch.fixes.height + batch.rejected.height
-            self._add_rejected(batch.rejected.with_columns(file=pl.lit(table.file)))
-            if batch.fixes.is_empty():
-                continue
-            cells = self.attributes.read(batch.others, reader.layout.export, reader.positions.decimal_comma)
-            fixes = batch.fixes.with_columns(
-                *cells,
-                track=self._encode(batch.fixes, file if reader.has_local_ids else NO_FILE),
-                file=pl.lit(file, pl.Int32),
-            )
-            if reader.layout.label:
-                self._labels.update(dict(fixes["label"].drop_nulls().value_counts().iter_rows()))
-                self.label_spellings()  # refuses too many before more is read
-            self._spool.add(_FIXES, fixes.drop("trajectory", "subject"))
-            report(batch.fixes.height)
+        for n_fixes in map_aside(partial(self._add_chunk, reader), reader.chunks()):
+            report(n_fixes)
         self.readings.setdefault(reader.reading, []).append(table.file)
 
-    def _encode(self, fixes: pl.DataFrame, file: int) -> pl.Series:
-        keys = ["trajectory", "subject"] if fixes["subject"].count() else ["trajectory"]
-        tracks = fixes.group_by(keys, maintain_order=True).len()
-        if tracks.select(pl.any_horizontal(pl.col(keys).str.len_bytes() > LONGEST_ID).any()).item():
-            raise InputError(f"it has an id of more than {LONGEST_ID} bytes, which is the limit.")
-        if spoiled := next(
-            iter(tracks["trajectory"].filter(tracks["trajectory"].str.contains(r"^\d[.,]\d+E\+\d\d$"))), None
-        ):
-            raise InputError(
-                f"a spreadsheet has rounded its ids, as in {spoiled!r}. Save that column as text."
-            )
-        subjects = tracks["subject"].to_list() if "subject" in keys else [None] * tracks.height
-        codes = [
-            self._codes.setdefault((name, subject, file), len(self._codes))
-            for name, subject in zip(tracks["trajectory"].to_list(), subjects, strict=True)
-        ]
-        self._sizes.update(dict(zip(codes, tracks["len"].to_list(), strict=True)))
-        tracks = tracks.with_columns(track=pl.Series(codes, dtype=pl.Int32))
-        return fixes.select(keys).join(tracks, on=keys, how="left", nulls_equal=True, maintain_order="left")[
-            "track"
-        ]
+    def _add_chunk(self, reader: FixReader, chunk: pl.DataFrame) -> int:
+        fixes, others, rejected = reader.read(chunk)
+        file = len(self.files) - 1
+        self.n_rows += chunk.height
+        self._add_rejected(rejected.with_columns(file=pl.lit(self.files[file])))
+        if fixes.is_empty():
+            return 0
+        if reader.layout.label:
+            self._labels.update(dict(fixes["label"].drop_nulls().value_counts().iter_rows()))
+            self.label_spellings()  # refuses too many before more is read
+        cells = self.attributes.read(others, reader.layout.export, reader.positions.decimal_comma)
+        track = self.tracks.number(fixes, file if reader.has_local_ids else NO_FILE)
+        fixes = fixes.drop("trajectory", "subject").with_columns(
+            *cells, track=track, file=pl.lit(file, pl.Int32)
+        )
+        self._spool.add(_FIXES, fixes)
+        return fixes.height
 
     def _add_rejected(self, rejected: pl.DataFrame) -> None:
         if not rejected.is_empty():
@@ -137,7 +116,7 @@ class Load:
         files = self.files[0] if len(self.files) == 1 else f"The {len(self.files)} files"
         if not self.n_rows:
             raise InputError(f"{files}: there are no rows of fixes to import.")
-        if not self._codes:
+        if self.tracks.table.is_empty():
             reasons = ", ".join(f"{count:,} with {reason}" for reason, count in self.rejected.most_common())
             hint = " --time-format takes other spellings." * ("unreadable time" in self.rejected)
             raise InputError(
@@ -146,12 +125,6 @@ class Load:
 
     def label_spellings(self) -> dict[str, str]:
         return spellings(self._labels)
-
-    def source_tracks(self) -> pl.DataFrame:
-        """track (its row number here), name, subject, and file, which is NO_FILE for a real id."""
-        schema = {"name": pl.String, "subject": pl.String, "file": pl.Int32}
-        tracks = pl.DataFrame(list(self._codes), schema=schema, orient="row")
-        return tracks.with_columns(track=pl.int_range(pl.len(), dtype=pl.Int32))
 
     def positions(self) -> Iterator[pl.DataFrame]:
         """The fixes as they were read, by source track."""
@@ -173,7 +146,7 @@ class Load:
 
     def _sort_into_heaps(self, numbers: Ints) -> tuple[Spool, set[int]]:
         """Heaps of about one batch each, and the trajectories that are spread over several by time."""
-        sizes = np.bincount(numbers, [self._sizes[code] for code in range(len(numbers))])
+        sizes = np.bincount(numbers, self.tracks.sizes)
         shares = sizes * (8 + len(list(self.attributes))) / CELLS_PER_BATCH
         heaps = (np.cumsum(shares) - shares).astype(np.int64)
         long_tracks = np.flatnonzero(shares > BATCHES_FOR_ONE_TRACK).tolist()

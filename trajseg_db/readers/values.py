@@ -73,6 +73,20 @@ def as_numbers(cells: pl.Series, decimal_comma: bool = False) -> pl.Series:
     return numbers if numbers.is_finite().all() else numbers.set(~numbers.is_finite(), None)
 
 
+def as_text_and_numbers(cells: pl.Series, keeps_na: bool, decimal_comma: bool) -> tuple[pl.Series, pl.Series]:
+    """As `as_text`, and `as_numbers` of that. A column of plain numbers needs no tidying."""
+    if (
+        cells.dtype == pl.String
+        and not decimal_comma
+        and cells.head(10).cast(pl.Float64, strict=False).count()
+    ):
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.is_finite().sum() == cells.count():
+            return cells, numbers
+    text = as_text(cells, keeps_na)
+    return text, as_numbers(text, decimal_comma)
+
+
 def _respelled(text: pl.Series, decimal_comma: bool) -> pl.Series:
     cell = pl.first().str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
     by_commas = cell.str.contains(_GROUPED.format(",", r"\."))

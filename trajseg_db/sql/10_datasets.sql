@@ -74,7 +74,8 @@ END $$;
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.attach_points(dataset_id integer) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET maintenance_work_mem = '256MB' AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET maintenance_work_mem = '256MB'
+SET default_statistics_target = 20 AS $$
 BEGIN
     EXECUTE format('ALTER TABLE points ATTACH PARTITION points_%1$s FOR VALUES IN (%1$s)', dataset_id);
     -- Of the columns that plans depend on; geometry statistics can wait for autovacuum.

@@ -48,6 +48,21 @@ BEGIN
 END $$;
 
 
+-- The first of n ids in a row. A nextval() for each point would be a fifth of the time of writing it.
+CREATE OR REPLACE FUNCTION trajseg_data.reserve_point_ids(n bigint) RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    first bigint;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('trajseg point ids'));
+    first := nextval('point_ids');
+    PERFORM setval('point_ids', first + n, false);
+    RAISE SQLSTATE 'TS000';  -- The rollback frees the lock at once, and leaves the sequence as it is.
+EXCEPTION WHEN SQLSTATE 'TS000' THEN
+    RETURN first;
+END $$;
+
+
 -- Makes pg_temp.incoming_points, for the caller to fill with one row per trajectory and instant.
 CREATE OR REPLACE FUNCTION trajseg_data.begin_incoming_points() RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -74,16 +89,19 @@ BEGIN
         PERFORM refuse_if_shifted(dataset_id);
         SELECT * INTO n_enriched, conflict_ids, conflict_times FROM reconcile_incoming_points(dataset_id);
     END IF;
-    EXECUTE format(
-        'INSERT INTO trajseg_data.%s (time, dataset_id, trajectory_id, is_invalid, geom, measurements, texts)
-         SELECT time, $1, trajectory_id, is_invalid, geom, measurements, texts FROM pg_temp.incoming_points',
-        CASE WHEN are_first THEN 'points_' || dataset_id ELSE 'points' END) USING dataset_id;
-    PERFORM attach_points(dataset_id) WHERE are_first;
     SELECT array_agg(c.trajectory_id) AS ids, array_agg(c.first) AS froms, array_agg(c.last) AS untils,
-        array_agg(c.added) AS added, coalesce(sum(c.added), 0) AS total
+        array_agg(c.added) AS added, coalesce(sum(c.added), 0)::bigint AS total
     INTO changes
     FROM (SELECT i.trajectory_id, min(i.time) AS first, max(i.time) AS last, count(*) AS added
           FROM pg_temp.incoming_points i GROUP BY i.trajectory_id) c;
+    IF changes.total > 0 THEN
+        EXECUTE format(
+            'INSERT INTO trajseg_data.%s (id, time, dataset_id, trajectory_id, is_invalid, geom, measurements, texts)
+             SELECT $1 + row_number() OVER (), time, $2, trajectory_id, is_invalid, geom, measurements, texts
+             FROM pg_temp.incoming_points', CASE WHEN are_first THEN 'points_' || dataset_id ELSE 'points' END)
+        USING reserve_point_ids(changes.total) - 1, dataset_id;
+        PERFORM attach_points(dataset_id) WHERE are_first;
+    END IF;
     PERFORM note_changed_points(dataset_id, changes.ids, changes.froms, changes.untils, changes.added);
     DROP TABLE pg_temp.incoming_points;
     n_stored := changes.total;

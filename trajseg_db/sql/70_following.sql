@@ -59,11 +59,16 @@ BEGIN
     SELECT jsonb_build_object('server', server, 'horizon', horizon, 'tables', array_agg(c.oid)::text) INTO bookmark
     FROM family JOIN pg_class c ON c.oid = family.id
     HAVING bool_and(c.relkind IN ('r', 'p') AND NOT c.relrowsecurity) AND has_table_privilege(f.reader, source, 'SELECT');
-    IF bookmark IS NOT NULL THEN
-        condition := CASE WHEN f.bookmark ->> 'server' = server AND horizon - last_horizon BETWEEN 0 AND 1e9 THEN format(
-            'pg_catalog.age(xmin) <= (SELECT pg_catalog.age(%L::pg_catalog.xid))
-             OR tableoid <> ALL (%L::pg_catalog.oid[])',
-            last_horizon % (1::bigint << 32), f.bookmark ->> 'tables') ELSE 'true' END;
+    IF bookmark IS NULL THEN
+        RETURN;
+    ELSIF (f.bookmark ->> 'server' = server AND horizon - last_horizon BETWEEN 0 AND 1e9) IS NOT TRUE THEN
+        condition := 'true';
+    ELSE
+        condition := format(
+            'pg_catalog.age(xmin) <= (SELECT pg_catalog.age(%L::pg_catalog.xid))', last_horizon % (1::bigint << 32));
+        IF bookmark -> 'tables' <> f.bookmark -> 'tables' THEN
+            condition := condition || format(' OR tableoid <> ALL (%L::pg_catalog.oid[])', f.bookmark ->> 'tables');
+        END IF;
     END IF;
 END $$;
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from geoalchemy2 import WKBElement
-from sqlalchemy import BigInteger, CheckConstraint, Index, PrimaryKeyConstraint, UniqueConstraint, text
+from sqlalchemy import BigInteger, CheckConstraint, Index, PrimaryKeyConstraint, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from trajseg_db.db.models.base import Base, BigId, Flag, Id, Json, Now, geometry, owned_by
@@ -78,7 +78,7 @@ class Point(Base):
         {"postgresql_partition_by": "LIST (dataset_id)"},
     )
 
-    id: Mapped[int] = mapped_column(BigInteger, server_default=text("nextval('trajseg_data.point_ids')"))
+    id: Mapped[int] = mapped_column(BigInteger)  # from reserve_point_ids()
     time: Mapped[datetime]
     dataset_id: Mapped[int]
     trajectory_id: Mapped[int]

@@ -82,9 +82,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "points",
-        sa.Column(
-            "id", sa.BigInteger(), server_default=sa.text("nextval('trajseg_data.point_ids')"), nullable=False
-        ),
+        sa.Column("id", sa.BigInteger(), nullable=False),
         sa.Column("time", sa.DateTime(timezone=True), nullable=False),
         sa.Column("dataset_id", sa.Integer(), nullable=False),
         sa.Column("trajectory_id", sa.Integer(), nullable=False),
