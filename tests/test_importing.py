@@ -15,8 +15,8 @@ from trajseg_db.errors import InputError
 from trajseg_db.operations.importing import Limits, import_tracks
 from trajseg_db.operations.label import label_range
 from trajseg_db.operations.runs import Progress
-from trajseg_db.readers import load
 from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.tracks import load
 
 START = datetime(2020, 3, 20, tzinfo=UTC)
 FORMATS = """movebank_grey_seal.csv movebank_fishers.csv.gz marinecadastre_ais.csv danish_ais.csv

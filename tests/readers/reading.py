@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 
-from trajseg_db.readers.identity import identify
-from trajseg_db.readers.load import read_sources
 from trajseg_db.readers.options import ReadOptions
+from trajseg_db.readers.tracks.identity import identify
+from trajseg_db.readers.tracks.load import read_sources
 
 
 def read(*sources, **options):

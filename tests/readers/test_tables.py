@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from tests.readers.reading import read, saved
 from trajseg_db.errors import InputError
-from trajseg_db.readers import delimited, load, spool
+from trajseg_db.readers.formats import delimited
+from trajseg_db.readers.tracks import load, spool
 
 CLEAN = """id,time,lon,lat,label,depth
 007,2020-03-20 10:00:00,-1.5,50.25,On foot,1234.5

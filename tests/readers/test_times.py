@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trajseg_db.errors import InputError
-from trajseg_db.readers.times import TimeReader, kind_of
+from trajseg_db.readers.cells.times import TimeReader, kind_of
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 QUICK = settings(max_examples=150, deadline=None, derandomize=True)

@@ -100,7 +100,7 @@ def import_files(
     """Import and print the account. The files are checked before the database is opened or installed."""
     from trajseg_db.cli.display import progress_bar
     from trajseg_db.operations import importing
-    from trajseg_db.readers.load import read_sources
+    from trajseg_db.readers.tracks.load import read_sources
 
     given = dict(flags)
     limits = importing.Limits.parse(given.pop("max_gap"), given.pop("max_speed"))

@@ -15,15 +15,15 @@ from trajseg_db.db.wire import timestamps
 from trajseg_db.operations.label import put_examples
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
 from trajseg_db.operations.storing import Appender, Filler, Writer
-from trajseg_db.readers.attributes import ENOUGH_STEPS
-from trajseg_db.readers.duplicates import time_unit
+from trajseg_db.readers.columns.attributes import ENOUGH_STEPS
 from trajseg_db.readers.fixes import Reading
-from trajseg_db.readers.identity import identify
-from trajseg_db.readers.load import Load, TrackBatch, read_sources
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.pipeline import one_ahead
 from trajseg_db.readers.rules import STORED_ELSEWHERE
 from trajseg_db.readers.sources import Source
+from trajseg_db.readers.tracks.duplicates import time_unit
+from trajseg_db.readers.tracks.identity import identify
+from trajseg_db.readers.tracks.load import Load, TrackBatch, read_sources
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Examples from time intervals: a logbook, one typed range, and a label for all the rest."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 import polars as pl
 
-from trajseg_db.db.session import Session
+from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import timestamps
 from trajseg_db.errors import InputError
 from trajseg_db.operations.runs import dataset_id, recorded
@@ -26,9 +27,7 @@ class Labelled:
     n_otherwise: int = 0  # those among them that cover the rest
     unknown_ids: list[str] = field(default_factory=list)
     overlaps: list[tuple[str, str]] = field(default_factory=list)  # where each of the two intervals stands
-    without_fixes: list[str] = field(
-        default_factory=list
-    )  # intervals that lie outside their trajectory's time
+    without_fixes: list[str] = field(default_factory=list)  # intervals outside their trajectory's time
 
 
 def put_examples(session: Session, dataset_id: int, examples: pl.DataFrame, origin: str) -> int:
@@ -121,6 +120,32 @@ def _loosely(name: str) -> str:
     return " ".join(name.casefold().split()).lstrip("0")
 
 
+_WAYS_TO_MATCH: list[tuple[Callable[[str], str], str]] = list(product((str, _loosely), ("name", "subject")))
+
+
+class _Owners:
+    """Trajectories by their name or subject: as spelled, or else loosely if that fits only one spelling."""
+
+    def __init__(self, trajectories: list[Row]) -> None:
+        self._all = trajectories
+        self._known = defaultdict(list)
+        for row, (spelling, column) in product(trajectories, _WAYS_TO_MATCH):
+            self._known[spelling, column, spelling(row[column])].append(row)
+
+    def of(self, name: str | None) -> list[Row]:
+        if name is None:
+            if len(self._all) != 1:
+                raise InputError(
+                    "The dataset has several trajectories. Say which: --trajectory NAME, or --id COLUMN."
+                )
+            return self._all
+        for spelling, column in _WAYS_TO_MATCH:
+            rows = self._known.get((spelling, column, spelling(name)), [])
+            if len({row[column] for row in rows}) == 1:
+                return rows
+        return []
+
+
 def _matched(
     session: Session, id_: int, intervals: list[Interval], result: Labelled
 ) -> dict[int, list[Interval]]:
@@ -131,24 +156,12 @@ def _matched(
         " FROM trajseg_data.trajectories WHERE dataset_id = %(id)s::integer AND n_points > 0 ORDER BY name",
         id=id_,
     )
-    known = defaultdict(list)
-    for row in trajectories:
-        for column in ("name", "subject"):
-            known[column, row[column]].append(row)
-            known[f"loose {column}", _loosely(row[column])].append(row)
+    known = _Owners(trajectories)
     by_trajectory = defaultdict(list)
     for interval in intervals:
-        name = interval.track
-        if name is None and len(trajectories) != 1:
-            raise InputError(
-                "The dataset has several trajectories. Say which: --trajectory NAME, or --id COLUMN."
-            )
-        owners = trajectories if name is None else known.get(("name", name)) or known.get(("subject", name))
-        for column in ("name", "subject") if name else ():
-            alike = known.get((f"loose {column}", _loosely(name or "")), [])
-            owners = owners or (alike if len({row[column] for row in alike}) == 1 else None)
+        owners = known.of(interval.track)
         if not owners:
-            result.unknown_ids.append(name or "")
+            result.unknown_ids.append(interval.track or "")
             continue
         during = [row for row in owners if row["first"] <= interval.end and interval.start <= row["last"]]
         if not during:

@@ -17,8 +17,8 @@ from trajseg_db.db.connection import Connection
 from trajseg_db.db.points import RANGES, Points, Ranges
 from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, unpack_array
 from trajseg_db.operations.survey import add_surveyed, survey
-from trajseg_db.readers.duplicates import time_unit
-from trajseg_db.readers.load import TrackBatch
+from trajseg_db.readers.tracks.duplicates import time_unit
+from trajseg_db.readers.tracks.load import TrackBatch
 
 
 class Written(NamedTuple):

@@ -1,1 +1,1 @@
-"""Files and data frames to batches of fixes. Nothing here knows of the database."""
+"""Files and frames to batches of fixes: `sources` opens tables, `fixes` reads their rows, `tracks` gathers them."""

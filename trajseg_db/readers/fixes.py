@@ -11,12 +11,13 @@ import polars as pl
 
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
-from trajseg_db.readers.layout import Header, Layout, find_layout, refuse_if_mixed
+from trajseg_db.readers.cells.times import TimeReader, are_dates, joined
+from trajseg_db.readers.cells.values import as_guarded_text, as_ids, as_text
+from trajseg_db.readers.columns.header import Header
+from trajseg_db.readers.columns.layout import Layout, find_layout, refuse_if_mixed
+from trajseg_db.readers.columns.positions import PositionReader
+from trajseg_db.readers.formats.table import FAULT, ROW, Table, filled_chunks
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.positions import PositionReader
-from trajseg_db.readers.table import FAULT, ROW, Table
-from trajseg_db.readers.times import TimeReader, are_dates, joined
-from trajseg_db.readers.values import as_guarded_text, as_ids, as_text
 
 
 @dataclass(frozen=True)
@@ -34,26 +35,6 @@ class Batch(NamedTuple):
     fixes: pl.DataFrame  # row, trajectory, subject, time, lon, lat, label, is_invalid
     others: pl.DataFrame  # the further cells of the same rows
     rejected: pl.DataFrame  # row, reason, content
-
-
-def without_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
-    """Column by column, so that full rows cost a look at one cell."""
-    suspects = chunk
-    for column in chunk.columns:
-        if column != ROW and not suspects.is_empty():
-            cells = suspects[column]
-            is_blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
-            suspects = suspects.filter(is_blank.fill_null(True))
-    return chunk if suspects.is_empty() else chunk.join(suspects, on=ROW, how="anti", maintain_order="left")
-
-
-def filled_chunks(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
-    """The first chunk with a row in it, else an empty one, and the chunks after that."""
-    chunks = map(without_blank_rows, table.chunks())
-    first = next(chunks)
-    while first.is_empty() and (following := next(chunks, None)) is not None:
-        first = following
-    return first, chunks
 
 
 class FixReader:

@@ -7,20 +7,18 @@ from typing import NamedTuple
 
 import polars as pl
 
-from trajseg_db.core.arrays import MICROSECONDS
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
-from trajseg_db.readers.fixes import filled_chunks
+from trajseg_db.readers.cells.times import DAY, TimeReader, are_dates, joined
+from trajseg_db.readers.cells.values import as_guarded_text, as_ids, as_text
+from trajseg_db.readers.columns.header import Header
+from trajseg_db.readers.columns.layout import find_id
+from trajseg_db.readers.formats.table import FAULT, ROW, Table, filled_chunks
 from trajseg_db.readers.labels import label_key, spellings
-from trajseg_db.readers.layout import Header, find_id
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.sources import Source, blaming, open_tables
-from trajseg_db.readers.table import FAULT, ROW, Table
-from trajseg_db.readers.times import TimeReader, are_dates, joined
-from trajseg_db.readers.values import as_guarded_text, as_ids, as_text
 
 MOST_INTERVALS = 1_000_000
-_DAY = 86_400 * MICROSECONDS
 
 
 class Interval(NamedTuple):
@@ -130,9 +128,9 @@ def _times(starts: pl.Series, ends: pl.Series, reader: TimeReader, is_one_day: b
     first, last = read[: len(starts)], read[len(starts) :]
     end = last["time"]
     if are_dates(both):
-        end += _DAY - 1  # "1 May to 3 May" includes the third
+        end += DAY - 1  # "1 May to 3 May" includes the third
     if is_one_day:
-        end += (end < first["time"]).cast(pl.Int64) * _DAY  # past midnight
+        end += (end < first["time"]).cast(pl.Int64) * DAY  # past midnight
     backwards = pl.when(end < first["time"]).then(pl.lit("it ends before it starts"))
     return pl.select(
         start=first["time"], end=end, fault=pl.coalesce(first["fault"], last["fault"], backwards)

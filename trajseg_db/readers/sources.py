@@ -17,9 +17,9 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 
 from trajseg_db.errors import InputError
-from trajseg_db.readers import delimited, frames, geojson, geolife, gpx, hurdat
+from trajseg_db.readers.formats import delimited, frames, geojson, geolife, gpx, hurdat, workbooks
+from trajseg_db.readers.formats.table import Table
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import Table
 
 Source = Any  # a path, or a polars, pandas or GeoPandas frame
 MOST_ZIP_RATIO = 200  # tracks shrink some tenfold
@@ -31,7 +31,7 @@ def _read_text(path: Path, file: str, options: ReadOptions) -> Table:
 
 
 def _read_layer(path: Path, file: str, options: ReadOptions) -> Table:
-    from trajseg_db.readers.spatial import read_layer
+    from trajseg_db.readers.formats.spatial import read_layer
 
     return read_layer(path, file, options)
 
@@ -39,7 +39,7 @@ def _read_layer(path: Path, file: str, options: ReadOptions) -> Table:
 _READERS: dict[str, Callable[[Path, str, ReadOptions], Table]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), _read_text),
     **dict.fromkeys((".parquet", ".geoparquet", ".pq"), frames.read_parquet),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), frames.read_workbook),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbooks.read_workbook),
     **dict.fromkeys((".geojson", ".json"), geojson.read_geojson),
     **dict.fromkeys((".gpkg", ".shp"), _read_layer),
     ".gpx": gpx.read_gpx,

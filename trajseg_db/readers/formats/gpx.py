@@ -5,8 +5,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from trajseg_db.errors import InputError
+from trajseg_db.readers.formats.table import Record, Table, from_records, open_bytes
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import Record, Table, from_records, open_bytes
 
 _ROLES = {"id": "trk", "time": "time", "lon": "lon", "lat": "lat"}
 

@@ -10,9 +10,9 @@ from itertools import count
 
 import polars as pl
 
-from trajseg_db.readers.load import Load
 from trajseg_db.readers.rules import SAME_PLACE_DEGREES
-from trajseg_db.readers.source_tracks import NO_FILE
+from trajseg_db.readers.tracks.load import Load
+from trajseg_db.readers.tracks.numbering import NO_FILE
 
 # From probes (track, time, lon, lat) to the stored trajectory that agrees with most of a track's probes.
 FindStored = Callable[[pl.DataFrame], Mapping[int, str]]

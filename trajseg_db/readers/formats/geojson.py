@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from trajseg_db.errors import InputError
+from trajseg_db.readers.formats.table import FAULT, GEOMETRY, Record, Table, from_records, open_bytes
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import FAULT, GEOMETRY, Record, Table, from_records, open_bytes
 
 LARGEST_BYTES = 100_000_000  # it is parsed whole
 _TIME_LISTS = ("coordTimes", "times", "timestamps", "time")

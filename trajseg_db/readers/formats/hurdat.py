@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from trajseg_db.errors import InputError
-from trajseg_db.readers.delimited import open_text, read_line
+from trajseg_db.readers.formats.delimited import open_text, read_line
+from trajseg_db.readers.formats.table import ROW, Table, in_chunks
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import ROW, Table, in_chunks
 
-STORM = re.compile(r"\s*([A-Z]{2}[0-9]{6})\s*,\s*([^,]*?)\s*,\s*([0-9]{1,4})[\s,]*")
+_STORM = re.compile(r"\s*([A-Z]{2}[0-9]{6})\s*,\s*([^,]*?)\s*,\s*([0-9]{1,4})[\s,]*")
 _RADII = [f"radius_{knots}kt_{side}" for knots in (34, 50, 64) for side in ("ne", "se", "sw", "nw")]
 _FIELDS = ["record", "status", "lat", "lon", "wind", "pressure", *_RADII, "radius_max_wind"]
 _ROLES = {"id": "storm", "time": "time", "lon": "lon", "lat": "lat"}
@@ -19,7 +19,7 @@ _ROLES = {"id": "storm", "time": "time", "lon": "lon", "lat": "lat"}
 
 def is_hurdat(path: Path, options: ReadOptions) -> bool:
     with open_text(path, options) as text:
-        return any(STORM.fullmatch(read_line(text)) for _ in range(10))
+        return any(_STORM.fullmatch(read_line(text)) for _ in range(10))
 
 
 def read_hurdat(path: Path, file: str, options: ReadOptions) -> Table:
@@ -32,7 +32,7 @@ def _rows(path: Path, options: ReadOptions) -> Iterator[list[int | str | None]]:
     storm, name, left = "", "", 0
     with open_text(path, options) as text:
         for number, line in enumerate(iter(lambda: read_line(text), ""), 1):
-            if header := STORM.fullmatch(line):
+            if header := _STORM.fullmatch(line):
                 if left > 0:
                     break
                 storm, name, left = header[1], header[2], int(header[3])

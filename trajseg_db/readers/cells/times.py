@@ -7,19 +7,20 @@ import polars as pl
 
 from trajseg_db.core.arrays import MICROSECONDS
 from trajseg_db.errors import InputError
-from trajseg_db.readers import dates, names
+from trajseg_db.readers import names
+from trajseg_db.readers.cells import dates
+from trajseg_db.readers.cells.values import as_numbers, as_text, per_distinct
+from trajseg_db.readers.cells.zones import OFFSET, ZONE_HOURS, in_zone, time_zone
 from trajseg_db.readers.rules import EARLIEST, LATEST
-from trajseg_db.readers.values import as_numbers, as_text, per_distinct
-from trajseg_db.readers.zones import OFFSET, ZONE_HOURS, in_zone, time_zone
 
-_DAY = 86_400 * MICROSECONDS
+DAY = 86_400 * MICROSECONDS
 # Microseconds in one unit, and at zero.
 _COUNTS = {
     "epoch": (MICROSECONDS, 0),
     "epoch-ms": (1000, 0),
     "epoch-us": (1, 0),
     "epoch-ns": (0.001, 0),
-    "excel": (_DAY, -25_569 * _DAY),
+    "excel": (DAY, -25_569 * DAY),
 }
 _DIGIT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?")
@@ -73,7 +74,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
     named = pl.col("zone").replace_strict(ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
     return parts.select(
         date=pl.coalesce(pl.col("before") + " " + pl.col("after"), "text").str.strip_chars(" ,"),
-        clock=pl.when(h.is_null()).then(0).when(clock <= _DAY).then(clock),
+        clock=pl.when(h.is_null()).then(0).when(clock <= DAY).then(clock),
         offset=pl.coalesce(east, named) * 60 * MICROSECONDS,
         has_clock=h.is_not_null(),
     )
@@ -203,7 +204,7 @@ class TimeReader:
         if doubt := self._order.doubt(spelled):
             raise InputError(doubt)
         days = per_distinct(parts["date"], lambda days: pl.Series(map(self._order.read, days), dtype=pl.Date))
-        wall = (days.cast(pl.Int64) * _DAY + parts["clock"]).cast(_WALL)
+        wall = (days.cast(pl.Int64) * DAY + parts["clock"]).cast(_WALL)
         return pl.DataFrame({"wall": wall, "offset": parts["offset"]}).to_struct()
 
 
@@ -233,10 +234,10 @@ def _format_of_numbers(sample: pl.Series) -> str:
     middle = as_numbers(sample).drop_nulls().sort()
     typical = middle[len(middle) // 2]
     pattern = _DIGIT_FORMATS.get(len(f"{typical:.0f}"))
-    if pattern and _by_pattern(sample, pattern)["wall"].dt.year().is_between(1800, 2099).sum() > 0.9 * len(
-        middle
-    ):
-        return pattern
+    if pattern:
+        years = _by_pattern(sample, pattern)["wall"].dt.year()
+        if years.is_between(1800, 2099).sum() > 0.9 * len(middle):
+            return pattern
     for name, (unit, zero) in _COUNTS.items():
         if zero == 0 and 1e8 <= typical * unit / MICROSECONDS < 4.1e9:
             return name
@@ -248,7 +249,7 @@ def _format_of_numbers(sample: pl.Series) -> str:
 
 def _from_count(text: pl.Series, unit: float, zero: int) -> pl.DataFrame:
     count = as_numbers(text)
-    precision = 1000 if unit == _DAY else 1  # a spreadsheet's days are exact only to a millisecond
+    precision = 1000 if unit == DAY else 1  # a spreadsheet's days are exact only to a millisecond
     time = (count * (unit / precision)).round() * precision
     whole = time.clip(-1e17, 1e17).cast(pl.Int64) + zero
     if unit < 1:  # nanoseconds need more digits than a float has

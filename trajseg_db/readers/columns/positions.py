@@ -9,9 +9,9 @@ import polars as pl
 from trajseg_db.core.arrays import Floats
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
-from trajseg_db.readers.layout import Layout
+from trajseg_db.readers.cells.values import as_degrees, as_numbers, as_text, has_decimal_comma
+from trajseg_db.readers.columns.layout import Layout
 from trajseg_db.readers.rules import ENOUGH_POSITIONS, NEAR_ZERO_DEGREES
-from trajseg_db.readers.values import as_degrees, as_numbers, as_text, has_decimal_comma
 
 _WKT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?M?\s*\(\s*([^\s()]+)\s+([^\s()]+)"
 # A longitude over 180 that is further than this from the rest of its track is a slip, not 0 to 360.

@@ -11,8 +11,7 @@ from typing import TextIO
 import polars as pl
 
 from trajseg_db.errors import InputError
-from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import (
+from trajseg_db.readers.formats.table import (
     FAULT,
     HEADER_WITHIN_ROWS,
     Table,
@@ -21,6 +20,7 @@ from trajseg_db.readers.table import (
     numbered,
     open_bytes,
 )
+from trajseg_db.readers.options import ReadOptions
 
 SEPARATORS = ",;\t|"
 LONGEST_LINE = 131_072  # characters; also what the csv module allows a field

@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from trajseg_db.errors import InputError
-from trajseg_db.readers.delimited import open_text, parse_rows, read_line
+from trajseg_db.readers.cells.times import TimeReader
+from trajseg_db.readers.cells.values import as_text
+from trajseg_db.readers.formats.delimited import open_text, parse_rows, read_line
+from trajseg_db.readers.formats.table import ROW, Table
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import ROW, Table
-from trajseg_db.readers.times import TimeReader
-from trajseg_db.readers.values import as_text
 
 LABELS_FILE = "labels.txt"
 _HEADER_LINES = 6

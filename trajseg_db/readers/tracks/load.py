@@ -13,17 +13,17 @@ import polars as pl
 
 from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
 from trajseg_db.errors import InputError
-from trajseg_db.readers.attributes import Attributes
-from trajseg_db.readers.duplicates import without_duplicates
+from trajseg_db.readers.columns.attributes import Attributes
 from trajseg_db.readers.fixes import FixReader, Reading
+from trajseg_db.readers.formats.table import Table
 from trajseg_db.readers.labels import spellings
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.rules import GIVEN_ELSEWHERE
-from trajseg_db.readers.source_tracks import NO_FILE, SourceTracks
 from trajseg_db.readers.sources import Source, blaming, open_tables
-from trajseg_db.readers.spool import Spool
-from trajseg_db.readers.table import Table
+from trajseg_db.readers.tracks.duplicates import without_duplicates
+from trajseg_db.readers.tracks.numbering import NO_FILE, SourceTracks
+from trajseg_db.readers.tracks.spool import Spool
 
 CELLS_PER_BATCH = 1_500_000
 BATCHES_FOR_ONE_TRACK = 8  # a longer trajectory comes in pieces

@@ -11,9 +11,16 @@ import polars as pl
 import shapely
 
 from trajseg_db.errors import InputError
-from trajseg_db.readers.frames import choose_layer
+from trajseg_db.readers.formats.table import (
+    CELLS_PER_CHUNK,
+    FAULT,
+    GEOMETRY,
+    Table,
+    choose_layer,
+    column_names,
+    numbered,
+)
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.table import CELLS_PER_CHUNK, FAULT, GEOMETRY, Table, column_names, numbered
 
 _SHAPES = " shapes"
 _X, _Y, _Z = GEOMETRY

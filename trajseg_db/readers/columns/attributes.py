@@ -10,10 +10,10 @@ from trajseg_db.core.arrays import Floats, Ints
 from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
+from trajseg_db.readers.cells.values import as_text_and_numbers
 from trajseg_db.readers.exports import Export
+from trajseg_db.readers.formats.table import MOST_COLUMNS
 from trajseg_db.readers.rules import COUNTING_SHARE, NOT_AVAILABLE, VARYING_SHARE
-from trajseg_db.readers.table import MOST_COLUMNS
-from trajseg_db.readers.values import as_text_and_numbers
 
 NUMERIC_SHARE = 0.9  # of the filled cells; the rest of such a column is kept as text
 ENOUGH_STEPS = 20

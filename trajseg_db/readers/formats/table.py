@@ -95,3 +95,33 @@ def from_records(records: Iterable[Record], required: Iterable[str]) -> Iterator
         }
         yield numbered(pl.DataFrame(cells), first_row)
         first_row += max(len(rows), 1)
+
+
+def _without_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
+    """Column by column, so that full rows cost a look at one cell."""
+    suspects = chunk
+    for column in chunk.columns:
+        if column != ROW and not suspects.is_empty():
+            cells = suspects[column]
+            is_blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
+            suspects = suspects.filter(is_blank.fill_null(True))
+    return chunk if suspects.is_empty() else chunk.join(suspects, on=ROW, how="anti", maintain_order="left")
+
+
+def filled_chunks(table: Table) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
+    """The first chunk with a row in it, else an empty one, and the chunks after that."""
+    chunks = map(_without_blank_rows, table.chunks())
+    first = next(chunks)
+    while first.is_empty() and (following := next(chunks, None)) is not None:
+        first = following
+    return first, chunks
+
+
+def choose_layer(kind: str, every: Sequence[str], likely: Sequence[str], wanted: str | None) -> str:
+    """The sheet or layer that the user named, or else the only likely one."""
+    choices = (
+        [name for name in every if name.casefold() == wanted.casefold()] if wanted else likely or every[:1]
+    )
+    if len(choices) != 1:
+        raise InputError(f"say which {kind} to read with --layer. It has: {', '.join(every) or 'none'}.")
+    return choices[0]

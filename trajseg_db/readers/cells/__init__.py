@@ -1,0 +1,1 @@
+"""Cells to text, numbers and times, however they are spelled."""

@@ -1,0 +1,1 @@
+"""Which column is what, and reading those of positions and further values."""
