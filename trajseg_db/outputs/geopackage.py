@@ -13,6 +13,9 @@ from trajseg_db.errors import InputError, TrajsegError
 from trajseg_db.outputs.files import draft_of, has_content, replacing
 from trajseg_db.outputs.formats import Frames, arrow_tables
 
+# GDAL stores the spatial index in no order of rows, which with SQLite's own 2 MB thrashes past a few million.
+_CACHE_OPTION, _CACHE_MEGABYTES = "OGR_SQLITE_CACHE", 150
+
 
 def _description(dataset: str) -> str:
     return f"Exported by trajseg from dataset {dataset}"
@@ -75,6 +78,8 @@ def write_layer(frames: Frames, path: Path, layer: str, kind: str, dataset: str)
 
     tables = arrow_tables(frames, "geom")
     first = next(tables)
+    callers_cache = pyogrio.get_gdal_config_option(_CACHE_OPTION)
+    pyogrio.set_gdal_config_options({_CACHE_OPTION: _CACHE_MEGABYTES})
     try:
         pyogrio.write_arrow(
             pa.RecordBatchReader.from_batches(first.schema, batches()),
@@ -89,5 +94,7 @@ def write_layer(frames: Frames, path: Path, layer: str, kind: str, dataset: str)
         )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise TrajsegError(f"The layer {layer} could not be written: {error}") from None
+    finally:
+        pyogrio.set_gdal_config_options({_CACHE_OPTION: callers_cache})
     if failures:
         raise failures[0]
