@@ -29,14 +29,14 @@ def test_the_sample_does_not_depend_on_the_batches(db, monkeypatch, batch):
     add_fixes(db, "d", track, at_minutes(range(len(track))), lon, 0 * lon, is_invalid=is_invalid)
     whole = sample_of(db, "d")
     np.testing.assert_array_equal(whole.lon, lon[~is_invalid])
-    monkeypatch.setattr(sampling, "BATCH_FIXES", batch)
+    monkeypatch.setattr(sampling, "PIECE_POINTS", batch)
     np.testing.assert_equal(sample_of(db, "d").columns, whole.columns)
 
 
 def test_thinning_keeps_each_tracks_ends_and_length(db, monkeypatch):
     add_simulated(db, "boats", simulate(3, 1000))
     whole = sample_of(db, "boats")
-    monkeypatch.setattr(sampling, "BATCH_FIXES", 300)
+    monkeypatch.setattr(sampling, "PIECE_POINTS", 300)
     monkeypatch.setattr(sampling, "MOST_FIXES", 430)
     thin = sample_of(db, "boats")
     assert thin.stride == 7 and len(thin.time) < 450

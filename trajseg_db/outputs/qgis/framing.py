@@ -7,11 +7,15 @@ import numpy as np
 from pyproj import Transformer
 
 from trajseg_db.core.arrays import Floats
+from trajseg_db.db.batches import batches
+from trajseg_db.db.points import PIECE_POINTS, read_points
 from trajseg_db.db.session import Session
+from trajseg_db.db.wire import select_arrays
 
 WEB_MERCATOR, PACIFIC_MERCATOR, ARCTIC, ANTARCTIC = 3857, 3832, 3995, 3031
 POINTS_IN_WINDOW = 30_000  # about what QGIS draws in a second
 SAMPLE_SIZE = 20_000
+WORLD = ((-170.0, 170.0), (-60.0, 75.0))  # what an empty dataset's map shows
 STRAY_SHARE = 0.001
 WINDOW_M = 0.3  # of a map on a screen
 STEP_ON_SCREEN_M = 0.0002
@@ -32,6 +36,27 @@ class Framing:
     start: datetime
     end: datetime
     step: tuple[int, str]  # of the time slider, with its unit
+
+
+def _sample(session: Session, dataset_id: int) -> Floats:
+    """Longitudes and latitudes of evenly spread good fixes.
+
+    With the corners of the boxes on each side of the prime meridian, it has their extent wherever the map is cut.
+    """
+    ids, n_points = select_arrays(
+        session, ("id", "n_points"), f"trajseg_data.trajectories WHERE dataset_id = {dataset_id}", order="id"
+    )
+    stride = n_points.sum() // SAMPLE_SIZE + 1
+    parts = []
+    for _, ranges in batches(session, dataset_id, ids, n_points, PIECE_POINTS):
+        points = read_points(session, dataset_id, ranges)
+        is_good = ~(points.is_invalid | points.is_spike)
+        parts.append(np.stack([points.lon[is_good][::stride], points.lat[is_good][::stride]]))
+        for is_on_side in (is_good & (points.lon < 0), is_good & (points.lon >= 0)):
+            if is_on_side.any():
+                sides = points.lon[is_on_side], points.lat[is_on_side]
+                parts.append(np.array([(degrees.min(), degrees.max()) for degrees in sides]))
+    return np.hstack(parts)
 
 
 def _projection(lon: Floats, lat: Floats) -> int:
@@ -60,11 +85,8 @@ def _points_scale(xy: Floats, n_points: int, length_m: float) -> float:
 
 def frame(session: Session, dataset: str) -> Framing:
     facts = session.row("SELECT * FROM trajseg.datasets WHERE name = %(dataset)s::text", dataset=dataset)
-    found = session.row(
-        "SELECT * FROM trajseg_data.map_sample(%(id)s, %(size)s)", id=facts["id"], size=SAMPLE_SIZE
-    )
-    is_empty = not found["lons"]
-    lon, lat = np.array([[-170.0, 170], [-60, 75]] if is_empty else [found["lons"], found["lats"]])
+    sample = _sample(session, facts["id"])
+    lon, lat = sample if sample.size else np.array(WORLD)
     epsg = _projection(lon, lat)
     xy = np.column_stack(Transformer.from_crs(4326, epsg, always_xy=True).transform(lon, lat))
     xy = xy[np.isfinite(xy).all(axis=1)]

@@ -9,13 +9,12 @@ from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints, owners, run_bound
 from trajseg_db.core.segmenter import Json
 from trajseg_db.core.sphere import distance_m
 from trajseg_db.db.batches import batches
-from trajseg_db.db.points import Ranges, read_points
+from trajseg_db.db.points import PIECE_POINTS, Ranges, read_points
 from trajseg_db.db.session import Session
 from trajseg_db.outputs.report.contents import Chosen
 from trajseg_db.outputs.report.packing import pack
 
 MOST_FIXES = 1_000_000
-BATCH_FIXES = 500_000
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def read_sample(session: Session, chosen: Chosen) -> Sample:
     # A piece of a long track is read from the last fix of the one before, so that no step is lost.
     parts = [
         _read(session, chosen, tracks, ranges._replace(first=ranges.first - 1)).thinned(stride)
-        for tracks, ranges in batches(session, chosen.dataset_id, chosen.ids, chosen.n_points, BATCH_FIXES)
+        for tracks, ranges in batches(session, chosen.dataset_id, chosen.ids, chosen.n_points, PIECE_POINTS)
     ]
     track, time, *rest = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
     is_new = np.ones(len(time), np.bool_)
