@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
+from trajseg_db.core.compiling import kernel
 from trajseg_db.core.features import motion, point_features, segment_features, unit_vectors
 from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL, Fixes
 from trajseg_db.core.lines import Lines, make_lines
@@ -110,6 +111,27 @@ def _blank(fixes: Fixes, start: Ints, end: Ints, first: Ints, last: Ints, like: 
     )
 
 
+def _stretches_of_outliers(fixes: Fixes, made: Cut) -> Cut:
+    """A stretch with no good fix is a segment of its own, unless a stay reaches over it."""
+    bounds = fixes.bounds
+    is_left_out = bounds[:-1] >= np.append(0, made.end)[np.searchsorted(made.start, bounds[:-1], "right")]
+    start, end = bounds[:-1][is_left_out], bounds[1:][is_left_out]
+    return _blank(fixes, start, end, start, end - 1, made)
+
+
+@kernel
+def _totals(xyz: Floats, step: Floats, start: Ints, end: Ints) -> Floats:
+    """For each range, the sums of x, y and z, and the length of the steps inside it, gaps aside."""
+    out = np.empty((4, len(start)))
+    for s in range(len(start)):
+        x = y = z = length = 0.0
+        for i in range(start[s], end[s]):
+            x, y, z = x + xyz[i, 0], y + xyz[i, 1], z + xyz[i, 2]
+            length += 0.0 if i == start[s] or np.isnan(step[i]) else step[i]
+        out[0, s], out[1, s], out[2, s], out[3, s] = x, y, z, length
+    return out
+
+
 def _run_method(segmenter: Segmenter, good: Fixes) -> Segments:
     if len(good) == 0:
         nothing = np.empty(0, np.int64)
@@ -138,11 +160,8 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
     xyz = unit_vectors(good.lon, good.lat)
     moves = motion(good, xyz)
     points = point_features(good, _described(segmenter), moves)
-    step = np.nan_to_num(moves.step)
-    inner_step = step.copy()
-    inner_step[pieces.start] = 0
-    step_in = step[pieces.start]
-    x, y, z = np.add.reduceat(xyz, pieces.start).T
+    x, y, z, inner_m = _totals(xyz, moves.step, pieces.start, pieces.end)
+    step_in = np.nan_to_num(moves.step[pieces.start])
     made = Cut(
         track=fixes.track[start],
         start=start,
@@ -157,9 +176,7 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
         is_stay=pieces.is_stay,
         is_example=is_example,
         is_anchor=is_anchor,
-        length_m=np.add.reduceat(inner_step, pieces.start)
-        + step_in * owns_step_in
-        + np.roll(step_in, -1) * owns_step_out,
+        length_m=inner_m + step_in * owns_step_in + np.roll(step_in, -1) * owns_step_out,
         centre_lon=np.degrees(np.arctan2(y, x)),
         centre_lat=np.degrees(np.arctan2(z, np.hypot(x, y))),
         features=np.column_stack(list(segment_features(good, points, pieces.start, pieces.end).values())),
@@ -175,10 +192,6 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
     )
     hops.label[:] = segmenter.labels.index(MOVE) if MOVE in segmenter.labels else NO_LABEL
 
-    bounds = fixes.bounds
-    is_left_out = bounds[:-1] >= np.append(0, end)[np.searchsorted(start, bounds[:-1], "right")]
-    first, after = bounds[:-1][is_left_out], bounds[1:][is_left_out]
-    only_outliers = _blank(fixes, first, after, first, after - 1, made)
-
-    together = Cut._make(np.concatenate(columns) for columns in zip(made, hops, only_outliers, strict=True))
+    parts = made, hops, _stretches_of_outliers(fixes, made)
+    together = Cut._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
     return together.take(np.lexsort((together.end, together.start)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -33,7 +34,7 @@ class Fixes:
     def __len__(self) -> int:
         return len(self.time)
 
-    @property
+    @cached_property
     def bounds(self) -> Ints:
         """Stretch i is bounds[i]:bounds[i + 1]."""
         return run_bounds(self.stretch)

@@ -18,7 +18,7 @@ from trajseg_db.core.segmenter import Json
 LONGEST_CODE = 12 * NAT
 
 
-def code_lengths(scores: Shorts | Singles, bias: Floats) -> Costs:
+def code_lengths(scores: Shorts, bias: Floats) -> Costs:
     """Minus the log of each label's probability, from scores by label and fix."""
     score = scores * np.float32(1 / STEPS) + bias.astype(np.float32)[:, None]
     score -= score.max(axis=0)

@@ -8,14 +8,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from trajseg_db.core.arrays import Floats, Ints, owners, run_bounds
+from trajseg_db.core.arrays import Floats, Ints, Singles, owners, run_bounds
 from trajseg_db.core.compiling import in_parallel
 from trajseg_db.core.fixes import NO_LABEL, Fixes
 from trajseg_db.core.learning.binning import choose_edges, fill_bins
 from trajseg_db.core.learning.boosting import grow
 from trajseg_db.core.learning.classifier import Classifier, bins_of, code_lengths
 from trajseg_db.core.learning.decoding import Costs
-from trajseg_db.core.learning.experts import EXPERTS, Expert, catalogue
+from trajseg_db.core.learning.experts import EXPERTS, catalogue
 from trajseg_db.core.learning.logistic import fit_logistic
 from trajseg_db.core.learning.trees import STEPS, Trees
 from trajseg_db.core.learning.validation import FOLDS, NEVER_HELD_OUT, HeldOut, assign_folds
@@ -24,7 +24,7 @@ from trajseg_db.core.learning.windows import Feature, Plan, blocks
 MOST_ROWS = 24_000  # neighbouring fixes are alike, so more add little
 PULL = (2.0, 1.5)  # toward an even blend and no bias, in example segments' worth of evidence
 LENIENCY = 0.5
-LEAST_TOTAL = 1.0  # of the experts' weights
+NO_FOLD = FOLDS  # left out by the trees that learn from every example
 LEAST_WEIGHT = 0.05  # of the heaviest expert's; a lighter one is not worth running
 
 
@@ -79,6 +79,36 @@ def _source_shares(features: Sequence[Feature], usefulness: Floats) -> dict[str,
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
+def _blend(terms: Floats, label: Ints, track: Ints, n_segments: int) -> tuple[Floats, Floats]:
+    """Each expert's weight and each label's bias, from held-out scores by expert, label and example."""
+    n_experts, n_labels, _ = terms.shape
+    even = np.ones(n_experts) / max(n_experts, 1)
+    if not terms.size:
+        return even, np.zeros(n_labels)
+    evidence = _balanced(label, track) * n_segments / n_labels
+    weights, bias = fit_logistic(terms, label, evidence, even, PULL, LENIENCY)
+    # A few examples often fail by chance. Weights near zero would then leave one label for everything.
+    heeded = min(1, weights.sum())
+    weights = weights + (1 - heeded) * even
+    return np.where(weights < LEAST_WEIGHT * weights.max(), 0, weights), heeded * bias
+
+
+def _held_out_costs(
+    examples: Examples, plan: Plan, edges: Singles, by_fold: dict[int, Trees], bias: Floats
+) -> Costs:
+    around = examples.held_out
+    costs = np.empty((len(around.rows), len(bias)), np.int16)
+
+    def fill(block: Ints) -> None:
+        bins, places = bins_of(examples.fixes, plan, edges, block), np.searchsorted(around.rows, block)
+        for number, trees in by_fold.items():
+            is_own = around.fold[places] == number
+            costs[places[is_own]] = code_lengths(trees.scores(bins.compress(is_own, axis=1)), bias)
+
+    in_parallel(fill, blocks(around.rows))
+    return costs
+
+
 def train(examples: Examples, sources: Sequence[str]) -> Trained:
     fixes, n_labels = examples.fixes, len(examples.taught)
     sample = _thinned(examples.label)
@@ -89,51 +119,34 @@ def train(examples: Examples, sources: Sequence[str]) -> Trained:
     table = np.hstack(in_parallel(partial(Plan(features).describe, fixes), blocks(rows)))
     varies = (np.fmin.reduce(table, axis=1) < np.fmax.reduce(table, axis=1)) & (n_labels > 1)
     features, table = list(compress(features, varies)), table[varies]
-    # The folds share the edges, which only offer places to cut. That did not raise estimates in trials.
+    # The folds share the edges, which only offer places to cut.
     edges, bins = choose_edges(table, label), np.empty(table.shape, np.uint8)
     fill_bins(table, np.arange(len(table)), 0, edges, bins, 0, len(rows))
     trust = {one: one.trust_in(features) for one in EXPERTS.values() if n_segments in one.segments}
     experts = [one for one in trust if trust[one].any()]
+    scores = np.zeros((len(experts), n_labels, len(rows)))
 
-    def grow_one(task: tuple[Expert, int]) -> tuple[Trees, Floats]:
-        expert, held_out = task
-        seen, weight = fold != held_out, np.zeros(len(rows))
+    def grow_without(task: tuple[int, int]) -> tuple[Trees, Floats]:
+        which, number = task
+        expert, seen, weight = experts[which], fold != number, np.zeros(len(rows))
         weight[seen] = _balanced(label[seen], track[seen], expert.track_balance)
-        return grow(bins, label, n_labels, weight, trust[expert], expert.recipe, held_out)
+        trees, helped = grow(bins, label, n_labels, weight, trust[expert], expert.recipe, number)
+        scores[which][:, ~seen] = trees.scores(bins.compress(~seen, axis=1)) / STEPS
+        return trees, helped
 
-    numbers = np.unique(examples.fold[examples.fold != NEVER_HELD_OUT]).tolist()
-    tasks = list(product(reversed(experts), [*numbers, FOLDS]))  # the longest first
-    grown = dict(zip(tasks, in_parallel(grow_one, tasks), strict=True))
-
-    around, plan = examples.held_out, Plan(features)
-    scores = np.empty((len(experts), n_labels, len(around.rows)), np.int16)
-
-    def score_held_out(block: Ints) -> None:
-        block_bins, places = bins_of(fixes, plan, edges, block), np.searchsorted(around.rows, block)
-        for number in numbers:
-            is_own = around.fold[places] == number
-            own_bins = block_bins.compress(is_own, axis=1)
-            for expert, own in zip(experts, scores, strict=True):
-                own[:, places[is_own]] = grown[expert, number][0].scores(own_bins)
-
-    in_parallel(score_held_out, blocks(around.rows))
-    weights, bias = np.ones(len(experts)) / max(len(experts), 1), np.zeros(n_labels)
-    if numbers and experts:
-        is_held = fold != NEVER_HELD_OUT
-        terms = scores.take(np.searchsorted(around.rows, rows[is_held]), axis=2) / STEPS
-        evidence = _balanced(label[is_held], track[is_held]) * n_segments / n_labels
-        weights, bias = fit_logistic(terms, label[is_held], evidence, weights, PULL, LENIENCY)
-        # A few examples often fail by chance. Heeding that fully would leave one label for everything.
-        heeded = min(1, weights.sum() / LEAST_TOTAL)
-        weights, bias = weights + (1 - heeded) * LEAST_TOTAL / len(experts), heeded * bias
-        weights[weights < LEAST_WEIGHT * weights.max()] = 0
-
-    whole = [grown[expert, FOLDS] for expert in experts]
+    numbers = [*np.unique(examples.fold[examples.fold != NEVER_HELD_OUT]).tolist(), NO_FOLD]
+    tasks = list(product(range(len(experts)), numbers))[::-1]  # the longest first
+    grown = dict(zip(tasks, in_parallel(grow_without, tasks), strict=True))
+    is_held = fold != NEVER_HELD_OUT
+    weights, bias = _blend(scores.compress(is_held, axis=2), label[is_held], track[is_held], n_segments)
+    by_fold = {
+        number: Trees.blend([grown[which, number][0] for which in range(len(experts))], weights, n_labels)
+        for number in numbers
+    }
+    classifier = Classifier.of(features, edges, by_fold.pop(NO_FOLD), bias)
     usefulness = np.zeros(len(features))
-    for (_, helped), weight in zip(whole, weights, strict=True):
+    for which, weight in enumerate(weights):
+        _, helped = grown[which, NO_FOLD]
         usefulness += weight * helped / (helped.sum() or 1)
-    return Trained(
-        Classifier.of(features, edges, Trees.blend([trees for trees, _ in whole], weights, n_labels), bias),
-        np.ascontiguousarray(code_lengths(np.einsum("e,elf->lf", weights.astype(np.float32), scores), bias)),
-        _source_shares(features, usefulness),
-    )
+    costs = _held_out_costs(examples, Plan(features), edges, by_fold, bias)
+    return Trained(classifier, costs, _source_shares(features, usefulness))

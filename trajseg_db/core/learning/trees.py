@@ -37,7 +37,8 @@ class Trees(NamedTuple):
         parts = [(nothing.astype(np.int64), nothing, np.empty((0, n_labels - 1, 2**DEPTH), np.int16))]
         for (feature, edge, leaves), weight in zip(forests, weights, strict=True):
             if weight:
-                parts.append((feature, edge, np.rint(leaves * np.float32(weight)).astype(np.int16)))
+                weighted = np.rint(leaves * np.float32(weight)).clip(-32767, 32767)
+                parts.append((feature, edge, weighted.astype(np.int16)))
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
