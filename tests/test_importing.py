@@ -319,3 +319,26 @@ def test_a_moored_boat_and_a_repeated_route_are_not_taken_for_a_shifted_track(db
     assert import_tracks(db, "d", [moored[300:]], ReadOptions(timezone="+02:00")).n_stored == 300
     for hour in (0, 1):
         assert import_tracks(db, "ferry", [track(np.arange(20) + 60 * hour, range(20))]).n_stored == 20
+
+
+def test_a_dataset_that_was_set_up_first_gets_what_a_new_one_gets(db):
+    rows = track([*range(11), 500], [0] * 5 + [100_000] + [0] * 6)
+    new = import_tracks(db, "new", [rows], limits=Limits.parse("15min", 50))
+    db.rows("SELECT trajseg.create_dataset('d', '15 min', 50)")
+    db.rows("CREATE TABLE port AS SELECT ST_Point(0, 0, 4326) AS geom")
+    db.rows("SELECT trajseg.add_context_feature('d', 'to_port', 'port')")
+    assert import_tracks(db, "d", [rows]) == new
+    assert (new.n_spikes, new.n_gaps) == (1, 1)
+    assert points(db, "d", "is_outlier") == points(db, "new", "is_outlier")
+    assert all(round(values["to_port"]) == x for values, _, x in points(db, columns="attributes"))
+
+
+def test_imports_at_once_give_no_two_points_one_id(db):
+    def run(dataset):
+        with db.another() as connection:
+            for first in range(0, 600, 150):
+                import_tracks(connection, dataset, [track(range(first, first + 150), [0] * 150)])
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(run, "abc"))
+    assert db.value("SELECT count(DISTINCT id) FROM trajseg.points") == 1800

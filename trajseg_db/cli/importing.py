@@ -1,15 +1,14 @@
-"""trajseg import, and the options that it shares with other commands that read files."""
+"""trajseg import."""
 
-import functools
-import inspect
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trajseg_db.cli.common import Db, opened
+from trajseg_db.cli.reading import FILE_FLAGS, print_reading, some, with_flags
 from trajseg_db.readers.options import ReadOptions, dataset_for
 
 if TYPE_CHECKING:
@@ -21,15 +20,7 @@ Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Files, folder
 DatasetName = Annotated[
     str | None, typer.Option("--dataset", metavar="NAME", help="Made if new. Default: the first file's name.")
 ]
-Command = Callable[..., None]
 
-# For each flag, what its value is called and its help.
-FILE_FLAGS = {
-    "timezone": ("ZONE", "The zone of times that have none, as in Europe/Paris or +02:00. Default: UTC."),
-    "time_format": ("FORMAT", "day-first, month-first, epoch, epoch-ms, excel, or like '%d/%m/%Y %H:%M'."),
-    "encoding": ("NAME", "Of text files, as in cp1252. Default: UTF-8."),
-    "layer": ("NAME", "The sheet of a workbook, or the layer of a GeoPackage."),
-}
 IMPORT_FLAGS = {
     "id": ("COL", "The column that names the trajectory, or 'none' for one trajectory a file."),
     "subject": ("COL", "The column that names the animal, vessel or person. Default: the trajectory."),
@@ -45,34 +36,6 @@ IMPORT_FLAGS = {
         "A faster jump out and back is a spike. Default: from each trajectory's speeds.",
     ),
 }
-
-
-def with_flags(flags: Mapping[str, tuple[str, str]]) -> Callable[[Command], Command]:
-    """Give a command these text options. It receives their values as the dict `flags`."""
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def collect(**given: Any) -> None:
-            values = {name: given.pop(name) for name in flags}
-            command(**given, flags=values)
-
-        added = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[
-                    str | None, typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-                ],
-            )
-            for name, (metavar, text) in flags.items()
-        ]
-        own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
-        setattr(collect, "__signature__", inspect.Signature([*own, *added]))  # noqa: B010
-        collect.__annotations__ = {one.name: one.annotation for one in (*own, *added)}
-        return collect
-
-    return decorate
 
 
 @app.command("import")
@@ -115,18 +78,6 @@ def import_files(
     _print_readings(result)
     _print_account(dataset, result, dry_run)
     return result
-
-
-def some(items: Sequence[str], most: int = 5) -> str:
-    """The first few, without control characters that a terminal would obey."""
-    shown = ", ".join(item if item.isprintable() else repr(item) for item in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def print_reading(title: str, facts: Mapping[str, str]) -> None:
-    typer.echo(title)
-    for role, column in facts.items():
-        typer.echo(f"  {role + ':':<12}{some([column])}")
 
 
 def _print_readings(result: "Imported") -> None:

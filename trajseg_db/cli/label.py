@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from trajseg_db.cli.common import Dataset, Db, opened
-from trajseg_db.cli.importing import FILE_FLAGS, print_reading, some, with_flags
+from trajseg_db.cli.reading import FILE_FLAGS, print_reading, some, with_flags
 from trajseg_db.errors import InputError
 from trajseg_db.readers.options import ReadOptions
 

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from trajseg_db.cli.common import Db, Features, Ignore, Settings, opened, training_options
-from trajseg_db.cli.importing import IMPORT_FLAGS, DatasetName, Files, import_files, with_flags
+from trajseg_db.cli.importing import IMPORT_FLAGS, DatasetName, Files, import_files
+from trajseg_db.cli.reading import with_flags
 from trajseg_db.cli.segmenting import Method
 from trajseg_db.errors import InputError, TrajsegError
 from trajseg_db.readers.options import dataset_for

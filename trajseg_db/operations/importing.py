@@ -14,7 +14,7 @@ from trajseg_db.db.connection import Connection
 from trajseg_db.db.wire import timestamps
 from trajseg_db.operations.label import put_examples
 from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.storing import Appender, Filler, Writer
+from trajseg_db.operations.storing import Appender, Filler
 from trajseg_db.readers.columns.attributes import ENOUGH_STEPS
 from trajseg_db.readers.fixes import Reading
 from trajseg_db.readers.options import ReadOptions
@@ -130,9 +130,9 @@ def _store(
     load.attributes.settle(column["name"] for column in columns)
     trajectories, batches = _arranged(load, _identified(connection, id_, load))
     slots = _put_columns(connection, id_, load)
-    writer: Writer
-    if new_limits:
-        writer = Filler(connection, id_, trajectories, slots, new_limits.max_gap, new_limits.max_speed_mps)
+    if connection.value("SELECT trajseg_data.make_points_table(%(id)s::integer)", id=id_):
+        limits = (new_limits.max_gap, new_limits.max_speed_mps) if new_limits else None
+        writer: Filler | Appender = Filler(connection, id_, trajectories, slots, limits)
     else:
         writer = Appender(connection, id_, trajectories, slots)
     result = Imported(n_trajectories=trajectories.height)

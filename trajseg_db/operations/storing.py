@@ -1,4 +1,4 @@
-"""The two ways to store batches of fixes: into a new dataset's bare table, or merged into an old dataset."""
+"""The two ways to store batches of fixes: into a dataset's bare table, or merged with its points."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ class Written(NamedTuple):
 
 
 @dataclass
-class Writer(ABC):
+class _Writer(ABC):
     connection: Connection
     dataset_id: int
     trajectories: pl.DataFrame  # name and subject, by the batches' track numbers
@@ -92,31 +92,29 @@ class Writer(ABC):
 
 
 @dataclass
-class Filler(Writer):
-    """A trajectory that comes whole is examined first, so that each of its rows is written once."""
+class Filler(_Writer):
+    """In a new dataset, a trajectory that comes whole is examined first, so that each of its rows is written once."""
 
-    max_gap: timedelta | None
-    max_speed_mps: float | None
+    new_limits: (
+        tuple[timedelta | None, float | None] | None
+    )  # for gaps and spikes; None unless the dataset is new
     n_spikes: int = 0
-
-    def __post_init__(self) -> None:
-        self.connection.rows("SELECT trajseg_data.make_points_table(%(id)s::integer)", id=self.dataset_id)
 
     def prepare(self, batch: TrackBatch) -> Callable[[], Written]:
         fields = self._fields(batch) | {"dataset_id": np.full(batch.fixes.height, self.dataset_id, ">i4")}
-        if batch.is_piece:
-            return partial(self._write_piece, batch, fields)
+        if batch.is_piece or not self.new_limits:
+            return lambda: self._fill(batch, self._put_trajectories(batch), fields)
+        gap, speed = self.new_limits
         track, n_tracks = batch.track, batch.track[-1] + 1
         time, lon, lat, is_invalid = map(pl.Series.to_numpy, batch.fixes["time", "lon", "lat", "is_invalid"])
-        max_gap = np.full(n_tracks, (self.max_gap or timedelta()) // timedelta(microseconds=1))
-        found = cleaning.examine(
-            track, time, lon, lat, is_invalid, max_gap, np.full(n_tracks, self.max_speed_mps or 0.0)
-        )
+        max_gap = np.full(n_tracks, (gap or timedelta()) // timedelta(microseconds=1))
+        found = cleaning.examine(track, time, lon, lat, is_invalid, max_gap, np.full(n_tracks, speed or 0.0))
         points = Points(track, time, lon, lat, is_invalid, found.is_spike)
         return partial(self._write_whole, batch, fields | {"is_spike": found.is_spike}, points, found)
 
     def finish(self) -> int:
         self.connection.rows("SELECT trajseg_data.attach_points(%(id)s::integer)", id=self.dataset_id)
+        self.connection.rows("SELECT trajseg_data.note_uncounted_points(%(id)s::integer)", id=self.dataset_id)
         return self.n_spikes + super().finish()
 
     def _write_whole(
@@ -124,16 +122,6 @@ class Filler(Writer):
     ) -> Written:
         self.n_spikes += int(found.is_spike.sum())
         ids = add_surveyed(self.connection, self.dataset_id, *self._names(batch), points, found)
-        return self._fill(batch, ids, fields)
-
-    def _write_piece(self, batch: TrackBatch, fields: dict[str, bulk.Field]) -> Written:
-        ids, time = self._put_trajectories(batch), batch.fixes["time"].to_numpy()
-        self.connection.rows(
-            f"SELECT trajseg_data.note_changed_points(%(id)s::integer, {RANGES}, ARRAY[%(added)s::bigint])",
-            id=self.dataset_id,
-            added=len(time),
-            **Ranges(ids, time[:1], time[-1:]).parameters(),
-        )
         return self._fill(batch, ids, fields)
 
     def _fill(self, batch: TrackBatch, ids: Ints, fields: dict[str, bulk.Field]) -> Written:
@@ -144,7 +132,7 @@ class Filler(Writer):
         return Written(size, size, _examples(batch, ids))
 
 
-class Appender(Writer):
+class Appender(_Writer):
     def prepare(self, batch: TrackBatch) -> Callable[[], Written]:
         return partial(self._write, batch, self._fields(batch))
 

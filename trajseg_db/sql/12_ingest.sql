@@ -108,6 +108,19 @@ BEGIN
 END $$;
 
 
+-- Takes note of the points that the driver copied into trajectories that had none.
+CREATE OR REPLACE FUNCTION trajseg_data.note_uncounted_points(dataset_id integer) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
+#variable_conflict use_variable
+BEGIN
+    PERFORM note_changed_points(dataset_id, array_agg(t.id), array_agg(c.first), array_agg(c.last), array_agg(c.n))
+    FROM trajectories t, LATERAL (
+        SELECT min(p.time) AS first, max(p.time) AS last, count(*) AS n FROM points p
+        WHERE p.dataset_id = dataset_id AND p.trajectory_id = t.id) c
+    WHERE t.dataset_id = dataset_id AND t.n_points = 0 AND c.n > 0;
+END $$;
+
+
 -- Moves to rejected_rows what it lacks of pg_temp.incoming_rejects (file, row, reason, content).
 CREATE OR REPLACE FUNCTION trajseg_data.merge_incoming_rejects(dataset_id integer) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from trajseg_db.errors import InputError
+from trajseg_db.readers.formats.table import in_chunks
 
 CELLS_IN_MEMORY = 16_000_000  # at most 16 bytes each, besides long texts
 
@@ -27,14 +28,16 @@ class Spool:
 
     def _write(self) -> None:
         for heap, frames in self._held.items():
-            path = self._folder / f"{heap}-{len(self._written[heap])}"
-            try:
-                pl.concat(frames, how="diagonal").write_ipc(path, compression="lz4")
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write to {self._folder}: {error}. Set TMPDIR to a folder with room."
-                ) from None
-            self._written[heap].append(path)
+            # A file is read back whole.
+            for part in in_chunks(pl.concat(frames, how="diagonal")):
+                path = self._folder / f"{heap}-{len(self._written[heap])}"
+                try:
+                    part.write_ipc(path, compression="lz4")
+                except OSError as error:
+                    raise InputError(
+                        f"Cannot write to {self._folder}: {error}. Set TMPDIR to a folder with room."
+                    ) from None
+                self._written[heap].append(path)
         self._held.clear()
         self._cells = 0
 
