@@ -25,6 +25,7 @@ MOST_ROWS = 24_000  # neighbouring fixes are alike, so more add little
 PULL = (2.0, 1.5)  # toward an even blend and no bias, in example segments' worth of evidence
 LENIENCY = 0.5
 NO_FOLD = FOLDS  # left out by the trees that learn from every example
+LEAST_TOTAL = 0.1  # of the fitted weights; an even blend makes up the rest
 LEAST_WEIGHT = 0.05  # of the heaviest expert's; a lighter one is not worth running
 
 
@@ -87,10 +88,11 @@ def _blend(terms: Floats, label: Ints, track: Ints, n_segments: int) -> tuple[Fl
         return even, np.zeros(n_labels)
     evidence = _balanced(label, track) * n_segments / n_labels
     weights, bias = fit_logistic(terms, label, evidence, even, PULL, LENIENCY)
-    # A few examples often fail by chance. Weights near zero would then leave one label for everything.
-    heeded = min(1, weights.sum())
-    weights = weights + (1 - heeded) * even
-    return np.where(weights < LEAST_WEIGHT * weights.max(), 0, weights), heeded * bias
+    # A few examples often fail by chance, and scores near zero would never pay for a change of label.
+    # Scaling them up keeps each fix's best label.
+    weights = weights + max(0, LEAST_TOTAL - weights.sum()) * even
+    total = min(1, weights.sum())
+    return np.where(weights < LEAST_WEIGHT * weights.max(), 0, weights / total), bias / total
 
 
 def _held_out_costs(
