@@ -36,7 +36,7 @@ def load(source: Input) -> None:
 
 
 def _run_sql(db: Any, statements: Iterable[str], source: Input) -> None:
-    from trajseg_db.operations.jobs import datasets_with_jobs, run_jobs
+    from trajseg_db.operations.jobs.running import datasets_with_jobs, run_jobs
 
     for statement in statements:
         db.sql(filled(statement, source))

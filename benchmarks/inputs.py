@@ -31,7 +31,7 @@ def write_csv(path: Path, shape: str, size: int) -> int:
     import polars as pl
 
     from tests.real_data import data_file
-    from trajseg_db.operations.demo import simulated_table
+    from trajseg_db.operations.loading.demo import simulated_table
 
     row = pl.int_range(pl.len())
     if shape in REAL:

@@ -18,11 +18,11 @@ import polars as pl
 from tests.headless_qgis import Qgis, running_qgis
 from trajseg_db.core.simulation import LABELS, PORTS, simulate
 from trajseg_db.db.connection import Connection, connect
-from trajseg_db.operations.importing import import_tracks
+from trajseg_db.operations.learning.suggest import suggest
+from trajseg_db.operations.loading.importing import import_tracks
 from trajseg_db.operations.manage import drop
 from trajseg_db.operations.places import find_places
-from trajseg_db.operations.segment import segment
-from trajseg_db.operations.suggest import suggest
+from trajseg_db.operations.segmenting.segment import segment
 from trajseg_db.outputs.qgis import write_project
 from trajseg_db.outputs.qgis.layers import LAYERS
 

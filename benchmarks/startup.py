@@ -20,7 +20,7 @@ from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.core.segmenter import Training
 from trajseg_db.core.simulation import LABELS, simulate
 from trajseg_db.core.tracks import make_fixes
-from trajseg_db.operations.demo import simulated_table
+from trajseg_db.operations.loading.demo import simulated_table
 
 
 def time_first_commands(folder: Path) -> None:

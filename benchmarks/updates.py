@@ -12,9 +12,9 @@ import numpy as np
 from tests.tracks import add_simulated
 from trajseg_db.core.simulation import simulate
 from trajseg_db.db.connection import Connection, connect
+from trajseg_db.db.datasets import dataset_id
+from trajseg_db.operations.loading.survey import survey
 from trajseg_db.operations.places import find_places, refresh_places
-from trajseg_db.operations.runs import dataset_id
-from trajseg_db.operations.survey import survey
 
 DATASET = "places benchmark"
 UPDATES = 3

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 import trajseg_db
 from trajseg_db import InputError, orm, segment_arrays
-from trajseg_db.operations.demo import simulated_table
+from trajseg_db.operations.loading.demo import simulated_table
 
 HOSTILE = """</script><b>"=1+1'; --"""
 

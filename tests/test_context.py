@@ -6,7 +6,7 @@ import pytest
 
 from tests.tracks import add_examples, add_fixes, add_line, at_minutes
 from trajseg_db.errors import InputError, TrajsegError
-from trajseg_db.operations.features import add_context_feature, drop_context_feature
+from trajseg_db.operations.learning.features import add_context_feature, drop_context_feature
 
 PORT = "SELECT ST_MakeEnvelope(-0.001, -0.001, 0.001, 0.001, 4326) AS geom"
 

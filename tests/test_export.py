@@ -17,7 +17,7 @@ from trajseg_db.core.simulation import simulate
 from trajseg_db.db.frames import points, queries
 from trajseg_db.db.points import read_points
 from trajseg_db.errors import TrajsegError
-from trajseg_db.operations.importing import import_tracks
+from trajseg_db.operations.loading.importing import import_tracks
 from trajseg_db.operations.places import find_places
 from trajseg_db.operations.refresh import refresh
 from trajseg_db.outputs.export import GEOMETRY_KINDS, GEOPACKAGE_LAYERS, export

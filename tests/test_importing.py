@@ -12,9 +12,9 @@ from tests.real_data import data_file
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 from trajseg_db.db.connection import connect
 from trajseg_db.errors import InputError
-from trajseg_db.operations.importing import Limits, import_tracks
-from trajseg_db.operations.label import label_range
-from trajseg_db.operations.runs import Progress
+from trajseg_db.operations.loading.importing import Limits, import_tracks
+from trajseg_db.operations.loading.label import label_range
+from trajseg_db.operations.progress import Progress
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.tracks import load
 

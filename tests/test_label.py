@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.readers.reading import saved
 from tests.test_importing import everything, labels, track
-from trajseg_db.operations.importing import import_tracks
+from trajseg_db.operations.loading.importing import import_tracks
 from trajseg_db.readers.intervals import Interval, without_overlaps
 
 

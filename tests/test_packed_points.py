@@ -6,9 +6,10 @@ import pytest
 from tests.tracks import add_simulated
 from trajseg_db.core.simulation import simulate
 from trajseg_db.db import points
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.wire import select_arrays
-from trajseg_db.operations import manage, survey
-from trajseg_db.operations.runs import dataset_id
+from trajseg_db.operations import manage
+from trajseg_db.operations.loading import survey
 
 
 def assert_reads_as_rows(db, random):

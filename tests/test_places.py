@@ -11,10 +11,10 @@ from tests.tracks import add_fixes, add_line, add_simulated, at_minutes
 from trajseg_db.core.simulation import simulate
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 from trajseg_db.errors import InputError
+from trajseg_db.operations.learning.options import Options
 from trajseg_db.operations.places import find_places, name_places
 from trajseg_db.operations.refresh import refresh
-from trajseg_db.operations.segment import segment
-from trajseg_db.operations.train import Options
+from trajseg_db.operations.segmenting.segment import segment
 
 SHORT_STAYS = {"stay_radius_m": 50, "min_stay": "5min"}
 

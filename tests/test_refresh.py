@@ -16,9 +16,11 @@ from tests.tracks import (
 from trajseg_db.core.cutting import cut
 from trajseg_db.core.methods import METHODS
 from trajseg_db.core.simulation import simulate
-from trajseg_db.operations import catch_up, manage, splice, survey
+from trajseg_db.operations import manage
+from trajseg_db.operations.loading import survey
 from trajseg_db.operations.refresh import refresh
-from trajseg_db.operations.segment import segment
+from trajseg_db.operations.segmenting import catch_up, splice
+from trajseg_db.operations.segmenting.segment import segment
 
 
 def from_scratch(db, dataset):

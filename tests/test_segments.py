@@ -9,9 +9,10 @@ from tests.tracks import add_examples, add_fixes, add_line, add_simulated, asser
 from trajseg_db.core.simulation import simulate
 from trajseg_db.errors import InputError
 from trajseg_db.operations import manage
+from trajseg_db.operations.learning.options import Options
+from trajseg_db.operations.learning.train import train
 from trajseg_db.operations.refresh import refresh
-from trajseg_db.operations.segment import segment
-from trajseg_db.operations.train import Options, train
+from trajseg_db.operations.segmenting.segment import segment
 
 STAY_RULE = Options(settings={"radius_m": 50, "min_duration": "5min"})
 

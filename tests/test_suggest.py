@@ -5,10 +5,10 @@ import pytest
 
 from tests.tracks import add_examples, add_line, add_simulated, at_minutes
 from trajseg_db.core.simulation import simulate
-from trajseg_db.operations import suggest as operation
+from trajseg_db.operations.learning import suggest as operation
+from trajseg_db.operations.learning.suggest import suggest
 from trajseg_db.operations.refresh import refresh
-from trajseg_db.operations.segment import segment
-from trajseg_db.operations.suggest import suggest
+from trajseg_db.operations.segmenting.segment import segment
 
 OVERLAPS = """SELECT count(*) FROM trajseg.suggestions s JOIN (
         SELECT 0 AS id, trajectory, started_at, ended_at FROM trajseg.examples

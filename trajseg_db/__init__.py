@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from trajseg_db.api import orm
     from trajseg_db.api.database import Database, connect
     from trajseg_db.api.dataset import Dataset
-    from trajseg_db.operations.arrays import ArraySegments, segment_arrays
+    from trajseg_db.operations.segmenting.arrays import ArraySegments, segment_arrays
 
 __all__ = [
     "ArraySegments",
@@ -24,8 +24,8 @@ __all__ = [
 ]
 
 _MODULES = {
-    "ArraySegments": "operations.arrays",
-    "segment_arrays": "operations.arrays",
+    "ArraySegments": "operations.segmenting.arrays",
+    "segment_arrays": "operations.segmenting.arrays",
     "Database": "api.database",
     "connect": "api.database",
     "Dataset": "api.dataset",

@@ -16,8 +16,8 @@ from tests.install.servers import sql
 from tests.install.work import EVERY_JOB, boats, fill
 from tests.tracks import assert_segments_tile, stored_segments
 from trajseg_db.db.connection import connect
-from trajseg_db.operations.importing import Limits, import_tracks
-from trajseg_db.operations.segment import segment
+from trajseg_db.operations.loading.importing import Limits, import_tracks
+from trajseg_db.operations.segmenting.segment import segment
 
 pytestmark = pytest.mark.database
 

@@ -6,9 +6,9 @@ import polars as pl
 
 from trajseg_db.core.simulation import LABELS, simulate
 from trajseg_db.db.connection import connect
-from trajseg_db.operations.importing import import_tracks
+from trajseg_db.operations.loading.importing import import_tracks
 from trajseg_db.operations.places import find_places
-from trajseg_db.operations.segment import segment
+from trajseg_db.operations.segmenting.segment import segment
 
 EVERY_VIEW = """DO $$ DECLARE name regclass; BEGIN
     FOR name IN SELECT oid FROM pg_class WHERE relnamespace = 'trajseg'::regnamespace LOOP

@@ -8,8 +8,8 @@ from distributed import LocalCluster
 from tests.jobs.feed import assert_as_a_clean_run, following, make_fixes
 from trajseg_db.core.methods import METHODS
 from trajseg_db.errors import InterruptedWork
-from trajseg_db.operations import catch_up, dask_cluster
-from trajseg_db.operations.segment import segment
+from trajseg_db.operations.segmenting import catch_up, dask_cluster
+from trajseg_db.operations.segmenting.segment import segment
 
 
 def local_cluster(n_workers):

@@ -9,8 +9,8 @@ from tests.install.servers import new_login
 from tests.jobs.feed import assert_as_a_clean_run, feed, following, make_fixes, n_points
 from trajseg_db.db.connection import connect
 from trajseg_db.errors import InputError, TrajsegError
+from trajseg_db.operations.jobs.worker import work_once
 from trajseg_db.operations.refresh import refresh
-from trajseg_db.operations.worker import work_once
 
 
 def rows_read(db):

@@ -12,11 +12,13 @@ from cronsim import CronSim
 from tests.debian import wait_until
 from tests.jobs.feed import assert_as_a_clean_run, feed, following, n_points
 from trajseg_db.core.cutting import cut
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.errors import DatabaseError, InputError
-from trajseg_db.operations import catch_up, jobs
+from trajseg_db.operations.jobs import running as jobs
+from trajseg_db.operations.jobs.worker import work_once
 from trajseg_db.operations.refresh import refresh
-from trajseg_db.operations.runs import dataset_id, recorded
-from trajseg_db.operations.worker import work_once
+from trajseg_db.operations.runs import recorded
+from trajseg_db.operations.segmenting import catch_up
 
 
 def statuses(db):

@@ -15,10 +15,10 @@ from tests.debian import wait_until
 from tests.jobs.feed import assert_as_a_clean_run, feed, following, make_fixes, n_points
 from trajseg_db.db.connection import connect
 from trajseg_db.errors import DatabaseError, InputError, TrajsegError
-from trajseg_db.operations import server_jobs
+from trajseg_db.operations.jobs import server_jobs
 
 WORKER_WITH_SMALL_BATCHES = """
-from trajseg_db.operations import catch_up
+from trajseg_db.operations.segmenting import catch_up
 catch_up.BATCH_POINTS = 100
 from trajseg_db.cli import main
 main()

@@ -8,9 +8,9 @@ import pytest
 from tests.tracks import add_examples, add_fixes, add_line, add_simulated, at_minutes
 from trajseg_db.core.simulation import simulate
 from trajseg_db.errors import InputError
+from trajseg_db.operations.learning.options import Options
 from trajseg_db.operations.places import find_places
-from trajseg_db.operations.segment import segment
-from trajseg_db.operations.train import Options
+from trajseg_db.operations.segmenting.segment import segment
 
 STAYS = Options(settings={"radius_m": 50, "min_duration": "5min"})
 # Each step, with its label, half at either end.

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tests.install.servers import run_program, sql
-from trajseg_db.operations.worker import work_once
+from trajseg_db.operations.jobs.worker import work_once
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "sql.md").read_text("utf-8")
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from trajseg_db.api.dataset import Dataset, as_sources
 from trajseg_db.db import connection
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.session import Row
 from trajseg_db.errors import InputError
-from trajseg_db.operations.runs import dataset_id
 from trajseg_db.readers import moving_pandas
 from trajseg_db.readers.options import ReadOptions, dataset_for
 
@@ -71,7 +71,7 @@ class Database:
         `source` is a path, a pandas, GeoPandas or polars frame, a MovingPandas trajectory or collection, or a
         list of those. The result's `imported` accounts for every row.
         """
-        from trajseg_db.operations.importing import Limits, import_tracks
+        from trajseg_db.operations.loading.importing import Limits, import_tracks
 
         sources = as_sources(source)
         if dataset is None:

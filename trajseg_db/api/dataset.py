@@ -8,20 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from trajseg_db.db.connection import Connection
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.segmentations import Segmentation, require_segmentation
 from trajseg_db.errors import InputError
-from trajseg_db.operations import evaluate, manage, places, refresh, segment, suggest, train
+from trajseg_db.operations import manage, places, refresh
+from trajseg_db.operations.learning import evaluate, suggest, train
+from trajseg_db.operations.learning.options import Options, feature_list
 from trajseg_db.operations.places import PlaceOptions, Places
-from trajseg_db.operations.runs import dataset_id
-from trajseg_db.operations.segment import Segmented
+from trajseg_db.operations.segmenting import segment
+from trajseg_db.operations.segmenting.segment import Segmented
 from trajseg_db.readers.options import ReadOptions
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from pandas import DataFrame
 
-    from trajseg_db.operations.importing import Imported
-    from trajseg_db.operations.label import Labelled
+    from trajseg_db.operations.loading.importing import Imported
+    from trajseg_db.operations.loading.label import Labelled
 
 
 def as_sources(source: Any) -> list[Any]:
@@ -31,8 +34,8 @@ def as_sources(source: Any) -> list[Any]:
     return sources
 
 
-def _options(features: Sequence[str], ignore: Sequence[str], settings: Mapping[str, object]) -> train.Options:
-    return train.Options(train.feature_list(features), train.feature_list(ignore), dict(settings))
+def _options(features: Sequence[str], ignore: Sequence[str], settings: Mapping[str, object]) -> Options:
+    return Options(feature_list(features), feature_list(ignore), dict(settings))
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Dataset:
         timezone: str | None = None,
     ) -> "Labelled":
         """Make one range an example, both ends included. Times with no zone are in `timezone`, else UTC."""
-        from trajseg_db.operations.label import label_range
+        from trajseg_db.operations.loading.label import label_range
 
         options = ReadOptions(timezone=timezone)
         text = "" if label is None else str(label)
@@ -62,7 +65,7 @@ class Dataset:
         self, source: Any = None, *, otherwise: str | None = None, **options: str
     ) -> "Labelled":
         """Take examples from a file or frame of trajectory, start, end and label, as `trajseg label` does."""
-        from trajseg_db.operations.label import label_intervals
+        from trajseg_db.operations.loading.label import label_intervals
 
         sources = [] if source is None else as_sources(source)
         return label_intervals(self.connection, self.name, sources, ReadOptions(**options), otherwise)

@@ -10,7 +10,7 @@ from trajseg_db.errors import InputError
 
 if TYPE_CHECKING:
     from trajseg_db.db.connection import Connection
-    from trajseg_db.operations.train import Options
+    from trajseg_db.operations.learning.options import Options
 
 Dataset = Annotated[str, typer.Argument(metavar="DATASET", help="The dataset's name.")]
 Db = Annotated[
@@ -42,7 +42,7 @@ def opened(url: str | None) -> Iterator["Connection"]:
 
 
 def training_options(features: str | None, ignore: str | None, settings: list[str] | None) -> "Options":
-    from trajseg_db.operations.train import Options, feature_list
+    from trajseg_db.operations.learning.options import Options, feature_list
 
     pairs = [setting.partition("=") for setting in settings or ()]
     for key, equals, _ in pairs:

@@ -94,7 +94,7 @@ def enable_python(
     db: Db = None,
 ) -> None:
     """Run jobs inside the server, on PL/Python. Needs a superuser, on the server's machine."""
-    from trajseg_db.operations import server_jobs
+    from trajseg_db.operations.jobs import server_jobs
 
     with opened(db) as session:
         server_jobs.enable(session, python_path or (), cache_dir)
@@ -104,7 +104,7 @@ def enable_python(
 @app.command()
 def disable_python(db: Db = None) -> None:
     """Leave jobs to `trajseg worker` and `trajseg refresh` again."""
-    from trajseg_db.operations import server_jobs
+    from trajseg_db.operations.jobs import server_jobs
 
     with opened(db) as session:
         server_jobs.disable(session)

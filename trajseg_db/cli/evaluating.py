@@ -73,7 +73,7 @@ def evaluate(
     from, and the others test it.
     """
     from trajseg_db.cli.display import progress_bar
-    from trajseg_db.operations import evaluate as operation
+    from trajseg_db.operations.learning import evaluate as operation
 
     options = training_options(features, ignore, settings)
     with opened(db) as session, progress_bar() as progress:
@@ -115,9 +115,9 @@ def rank_features(
 ) -> None:
     """Rank the features by how well they tell the labels apart, or add some from your own PostGIS tables."""
     from trajseg_db.cli.display import print_table, progress_bar
-    from trajseg_db.operations import features as operation
-    from trajseg_db.operations.runs import dataset_id
-    from trajseg_db.operations.segment import can_learn
+    from trajseg_db.db.datasets import dataset_id
+    from trajseg_db.operations.learning import features as operation
+    from trajseg_db.operations.learning.train import can_learn
 
     added = [(*_named_source(text, "distance_to"), "distance") for text in distance_to or ()]
     added += [(*_named_source(text, "inside"), "inside") for text in inside or ()]

@@ -12,7 +12,7 @@ from trajseg_db.cli.reading import FILE_FLAGS, print_reading, some, with_flags
 from trajseg_db.readers.options import ReadOptions, dataset_for
 
 if TYPE_CHECKING:
-    from trajseg_db.operations.importing import Imported
+    from trajseg_db.operations.loading.importing import Imported
 
 app = typer.Typer()
 
@@ -62,7 +62,7 @@ def import_files(
 ) -> "Imported":
     """Import and print the account. The files are checked before the database is opened or installed."""
     from trajseg_db.cli.display import progress_bar
-    from trajseg_db.operations import importing
+    from trajseg_db.operations.loading import importing
     from trajseg_db.readers.tracks.load import read_sources
 
     given = dict(flags)

@@ -24,11 +24,11 @@ def refresh(dataset: SomeDataset = None, dask: Dask = None, db: Db = None) -> No
     """
     from trajseg_db.cli.display import progress_bar
     from trajseg_db.cli.summaries import print_segmented
+    from trajseg_db.db.datasets import dataset_id
     from trajseg_db.operations import refresh as operation
-    from trajseg_db.operations.dask_cluster import computing_on
-    from trajseg_db.operations.jobs import run_jobs
-    from trajseg_db.operations.runs import dataset_id
-    from trajseg_db.operations.status import dataset_names
+    from trajseg_db.operations.jobs.running import run_jobs
+    from trajseg_db.operations.jobs.status import dataset_names
+    from trajseg_db.operations.segmenting.dask_cluster import computing_on
 
     has_failed = False
     with opened(db) as session, computing_on(dask) as compute:
@@ -58,7 +58,7 @@ def refresh(dataset: SomeDataset = None, dask: Dask = None, db: Db = None) -> No
 def worker(db: Db = None) -> None:
     """Run jobs until stopped, and fire the schedules where there is no pg_cron. Start as many as you like."""
     from trajseg_db.db.connection import database_url
-    from trajseg_db.operations.worker import work
+    from trajseg_db.operations.jobs.worker import work
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
@@ -69,7 +69,7 @@ def worker(db: Db = None) -> None:
 def status(dataset: SomeDataset = None, db: Db = None) -> None:
     """Show the datasets, what is stale, what is running or waiting, and what failed."""
     from trajseg_db.cli.display import print_table
-    from trajseg_db.operations.status import status as read_status
+    from trajseg_db.operations.jobs.status import status as read_status
 
     with opened(db) as session:
         found = read_status(session, dataset)

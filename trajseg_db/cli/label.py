@@ -47,7 +47,7 @@ def label(
 ) -> None:
     """Add examples from a file of time intervals, or label one range."""
     from trajseg_db.cli.display import counted
-    from trajseg_db.operations.label import label_intervals, label_range
+    from trajseg_db.operations.loading.label import label_intervals, label_range
 
     options = ReadOptions(**flags)
     is_range = not files and any((trajectory, options.start, options.end, options.label))

@@ -76,7 +76,7 @@ def demo(
     """Do the whole job on simulated fishing boats, as the dataset "demo"."""
     from trajseg_db.cli.places import places
     from trajseg_db.cli.segmenting import segment
-    from trajseg_db.operations.demo import check_holds_no_real_tracks, simulated_table
+    from trajseg_db.operations.loading.demo import check_holds_no_real_tracks, simulated_table
 
     table = simulated_table(DEMO_BOATS, DEMO_FIXES, DEMO_LABELLED_BOATS)
     typer.echo(

@@ -34,7 +34,7 @@ def train(
     """Learn a model from the examples, without segmenting yet."""
     from trajseg_db.cli.display import progress_bar
     from trajseg_db.cli.summaries import print_model
-    from trajseg_db.operations import train as operation
+    from trajseg_db.operations.learning import train as operation
 
     options = training_options(features, ignore, settings)
     with opened(db) as session, progress_bar() as progress:
@@ -63,8 +63,8 @@ def segment(
     """
     from trajseg_db.cli.display import progress_bar
     from trajseg_db.cli.summaries import print_segmented
-    from trajseg_db.operations import segment as operation
-    from trajseg_db.operations.dask_cluster import computing_on
+    from trajseg_db.operations.segmenting import segment as operation
+    from trajseg_db.operations.segmenting.dask_cluster import computing_on
 
     options = training_options(features, ignore, settings)
     with opened(db) as session:

@@ -27,7 +27,7 @@ def suggest(
 ) -> None:
     """List the stretches most worth labelling next, and show them in trajseg.suggestions."""
     from trajseg_db.cli.display import format_duration, print_table, progress_bar
-    from trajseg_db.operations import suggest as operation
+    from trajseg_db.operations.learning import suggest as operation
 
     with opened(db) as session, progress_bar() as progress:
         rows = operation.suggest(session, dataset, count, points, progress)

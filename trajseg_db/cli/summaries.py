@@ -9,7 +9,7 @@ from trajseg_db.cli.display import counted, format_duration, print_table
 from trajseg_db.db.segmentations import Segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.operations.manage import label_totals
-from trajseg_db.operations.segment import Segmented
+from trajseg_db.operations.segmenting.segment import Segmented
 
 
 def print_model(segmentation: Segmentation) -> None:

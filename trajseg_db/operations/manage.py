@@ -1,8 +1,8 @@
 """Choose, total and drop results."""
 
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.segmentations import Segmentation, require_segmentation
 from trajseg_db.db.session import Row, Session
-from trajseg_db.operations.runs import dataset_id
 
 
 def use(

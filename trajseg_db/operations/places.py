@@ -6,14 +6,17 @@ from datetime import timedelta
 from typing import TypedDict, Unpack
 
 from trajseg_db.core.methods import method_class
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.segmentations import find_segmentation, require_segmentation
 from trajseg_db.db.session import Row, Session
 from trajseg_db.errors import InputError
-from trajseg_db.operations.catch_up import catch_up
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.segment import update_stays
-from trajseg_db.operations.survey import survey
-from trajseg_db.operations.train import DEFAULTS, STAYS, Options, fit_model
+from trajseg_db.operations.learning.options import DEFAULTS, Options
+from trajseg_db.operations.learning.train import STAYS, fit_model
+from trajseg_db.operations.loading.survey import survey
+from trajseg_db.operations.progress import SILENT, Progress
+from trajseg_db.operations.runs import recorded
+from trajseg_db.operations.segmenting.catch_up import catch_up
+from trajseg_db.operations.segmenting.segment import update_stays
 
 _CLUSTERING = """method => %(method)s::text, source => %(source)s::text, label => %(label)s::text,
     eps_m => %(eps_m)s::float8, min_points => %(min_points)s::integer, shared => %(shared)s::boolean"""

@@ -1,15 +1,16 @@
 """Bring everything that a dataset shows up to date, redoing only what changed."""
 
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.errors import InputError
-from trajseg_db.operations.catch_up import LOCAL, Compute
+from trajseg_db.operations.learning.suggest import refresh_suggestions
+from trajseg_db.operations.learning.train import can_learn, default_method
+from trajseg_db.operations.loading.survey import survey
 from trajseg_db.operations.places import refresh_places
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id
-from trajseg_db.operations.segment import Segmented, can_learn, segment
-from trajseg_db.operations.suggest import refresh_suggestions
-from trajseg_db.operations.survey import survey
-from trajseg_db.operations.train import default_method
+from trajseg_db.operations.progress import SILENT, Progress
+from trajseg_db.operations.segmenting.catch_up import LOCAL, Compute
+from trajseg_db.operations.segmenting.segment import Segmented, segment
 
 
 def _refresh_segments(

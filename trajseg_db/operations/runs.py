@@ -1,4 +1,4 @@
-"""What operations share: naming a dataset, recording a run, and telling the user how far it is."""
+"""The record of each run."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,23 +7,6 @@ from typing import Any
 
 from trajseg_db.db.session import Session
 from trajseg_db.errors import DatabaseError
-
-
-class Progress:
-    """Says nothing; the CLI and jobs have their own. Methods may be called from several threads."""
-
-    def begin(self, task: str, total: float | None = None) -> None:
-        """A new step starts, of `total` units if that is known."""
-
-    def advance(self, units: float) -> None:
-        """That much more of the step is done."""
-
-
-SILENT = Progress()
-
-
-def dataset_id(session: Session, dataset: str) -> int:
-    return int(session.value("SELECT trajseg_data.dataset_id(%(dataset)s::text)", dataset=dataset))
 
 
 @contextmanager

@@ -7,10 +7,11 @@ from pathlib import Path
 import polars.selectors as cs
 
 from trajseg_db.db.connection import Connection
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.frames import WKB, select_view, snapshot
 from trajseg_db.db.frames.queries import Batches
 from trajseg_db.errors import InputError
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id
+from trajseg_db.operations.progress import SILENT, Progress
 from trajseg_db.outputs import formats
 from trajseg_db.outputs.files import StrPath, has_content, replacing
 

@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element
 from psycopg import sql
 
 from trajseg_db.db.connection import Connection
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.errors import InputError
-from trajseg_db.operations.runs import dataset_id
 from trajseg_db.outputs.colours import label_colours
 from trajseg_db.outputs.files import StrPath, has_content, replacing, target
 from trajseg_db.outputs.qgis.elements import QGIS_VERSION, crs, element, texts, to_text

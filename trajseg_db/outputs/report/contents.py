@@ -11,13 +11,13 @@ import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Ints
 from trajseg_db.core.segmenter import Json
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.points import LATEST
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import select_arrays
 from trajseg_db.errors import InputError
 from trajseg_db.operations.manage import label_totals
-from trajseg_db.operations.runs import dataset_id
 from trajseg_db.outputs.colours import PALETTE, label_colours
 from trajseg_db.outputs.files import file_stem
 from trajseg_db.outputs.report.packing import pack

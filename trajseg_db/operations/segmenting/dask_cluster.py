@@ -10,7 +10,7 @@ from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.segmenter import Segmenter
 from trajseg_db.db.schema import release
 from trajseg_db.errors import InputError, InterruptedWork
-from trajseg_db.operations.catch_up import LOCAL, Compute
+from trajseg_db.operations.segmenting.catch_up import LOCAL, Compute
 
 MOST_LANES = 32  # each is a database connection
 PATIENCE_S = 10

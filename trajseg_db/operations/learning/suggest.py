@@ -8,16 +8,19 @@ from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.learning import suggesting
 from trajseg_db.core.lines import make_lines
 from trajseg_db.core.segmenter import Segmenter
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.fixes import read_fixes, read_known
 from trajseg_db.db.points import Ranges
 from trajseg_db.db.segmentations import find_segmentation, load_segmenter
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import select_arrays, timestamps
 from trajseg_db.errors import InputError
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.segment import can_learn
-from trajseg_db.operations.survey import survey
-from trajseg_db.operations.train import DEFAULTS, Options, examples_digest, training_set
+from trajseg_db.operations.learning.options import DEFAULTS, Options
+from trajseg_db.operations.learning.train import can_learn, examples_digest
+from trajseg_db.operations.learning.training_data import training_set
+from trajseg_db.operations.loading.survey import survey
+from trajseg_db.operations.progress import SILENT, Progress
+from trajseg_db.operations.runs import recorded
 
 METHOD = "learned"
 MOST_SUGGESTIONS = 1000

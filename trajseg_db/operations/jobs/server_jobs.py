@@ -20,14 +20,14 @@ if sys.version_info[:2] != {version!r}:
     plpy.error("The server has Python %d.%d, but trajseg was installed for %d.%d." % (sys.version_info[:2] + {version!r}))
 os.environ.update({environment!r})
 sys.path[:0] = [path for path in {paths!r} if path not in sys.path]
-from trajseg_db.operations.server_jobs import run
+from trajseg_db.operations.jobs.server_jobs import run
 run(plpy, dataset_id)
 """
 
 
 def run(plpy: Any, dataset_id: int) -> None:
     """The body of the procedure."""
-    from trajseg_db.operations.jobs import run_jobs
+    from trajseg_db.operations.jobs.running import run_jobs
 
     session = ServerSession(plpy)
     try:

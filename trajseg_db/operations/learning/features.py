@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 from trajseg_db.core.methods.rgrasp import CurvePoint, evaluate_features
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.session import Session
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.train import DEFAULTS, Options, read_examples
+from trajseg_db.operations.learning.options import DEFAULTS, Options
+from trajseg_db.operations.learning.training_data import read_examples
+from trajseg_db.operations.progress import SILENT, Progress
+from trajseg_db.operations.runs import recorded
 
 
 def rank_features(

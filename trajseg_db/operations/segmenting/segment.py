@@ -2,13 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from trajseg_db.core.methods import method_class
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.segmentations import Segmentation, find_segmentation, require_segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.errors import InputError
-from trajseg_db.operations.catch_up import LOCAL, Compute, catch_up
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.train import DEFAULTS, STAYS, Options, choose_method, examples_digest, fit_model
+from trajseg_db.operations.learning.options import DEFAULTS, Options
+from trajseg_db.operations.learning.train import (
+    STAYS,
+    choose_method,
+    fit_model,
+    has_unseen_examples,
+)
+from trajseg_db.operations.progress import SILENT, Progress
+from trajseg_db.operations.runs import recorded
+from trajseg_db.operations.segmenting.catch_up import LOCAL, Compute, catch_up
 
 LISTED_FAILURES = 5
 
@@ -28,24 +35,6 @@ class Segmented:
             raise InputError(
                 f"{count:,} {'trajectory' if count == 1 else 'trajectories'} could not be cut:{listed}"
             )
-
-
-def has_unseen_examples(session: Session, segmentation: Segmentation) -> bool:
-    """Whether the model should be trained again: the examples changed, and there are enough to learn from."""
-    if segmentation.is_pinned:
-        return False
-    if segmentation.examples_digest == examples_digest(session, segmentation.dataset_id):
-        return False
-    method = method_class(segmentation.method)
-    if not method.needs_examples:
-        return method.heeds_examples
-    return can_learn(session, segmentation.dataset_id)
-
-
-def can_learn(session: Session, dataset_id: int) -> bool:
-    return bool(
-        session.value("SELECT (trajseg_data.default_method(%(id)s::integer)).can_learn", id=dataset_id)
-    )
 
 
 def bring_up_to_date(

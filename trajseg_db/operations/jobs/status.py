@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.session import Row, Session
-from trajseg_db.operations.runs import dataset_id
-from trajseg_db.operations.schedules import Schedule, list_schedules
-from trajseg_db.operations.segment import LISTED_FAILURES
+from trajseg_db.operations.jobs.schedules import Schedule, list_schedules
+from trajseg_db.operations.segmenting.segment import LISTED_FAILURES
 
 GRACE = timedelta(minutes=2)
 

@@ -9,11 +9,12 @@ from typing import Any
 
 from trajseg_db.db.session import Row, Session
 from trajseg_db.errors import DatabaseError, InputError, InterruptedWork
+from trajseg_db.operations.learning.options import Options
+from trajseg_db.operations.learning.train import train
 from trajseg_db.operations.places import find_places
+from trajseg_db.operations.progress import Progress
 from trajseg_db.operations.refresh import refresh
-from trajseg_db.operations.runs import Progress
-from trajseg_db.operations.segment import Segmented, segment
-from trajseg_db.operations.train import Options, train
+from trajseg_db.operations.segmenting.segment import Segmented, segment
 
 MAX_ATTEMPTS = 3
 RETRY_PAUSE_S = 1.0  # times the attempts so far

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from trajseg_db.core import evaluation, methods
 from trajseg_db.core.segmenter import Json
 from trajseg_db.core.settings import parse_settings
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.session import Session
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.train import DEFAULTS, Options, read_examples
+from trajseg_db.operations.learning.options import DEFAULTS, Options
+from trajseg_db.operations.learning.training_data import read_examples
+from trajseg_db.operations.progress import SILENT, Progress
+from trajseg_db.operations.runs import recorded
 
 DEFAULT_METHOD, EVERY_METHOD = "learned", "all"
 

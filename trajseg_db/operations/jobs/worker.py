@@ -10,10 +10,10 @@ from trajseg_db.db.connection import Connection, connect
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Session
 from trajseg_db.errors import TrajsegError
-from trajseg_db.operations.catch_up import catch_up
-from trajseg_db.operations.jobs import datasets_with_jobs, run_next_job
-from trajseg_db.operations.runs import SILENT
-from trajseg_db.operations.schedules import fire_due_schedules
+from trajseg_db.operations.jobs.running import datasets_with_jobs, run_next_job
+from trajseg_db.operations.jobs.schedules import fire_due_schedules
+from trajseg_db.operations.progress import SILENT
+from trajseg_db.operations.segmenting.catch_up import catch_up
 
 POLL_S = 0.5
 RECONNECT_S = 1.0

@@ -19,9 +19,9 @@ from trajseg_db.db.segmentations import Segmentation, load_segmenter, require_se
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import select_arrays
 from trajseg_db.errors import InterruptedWork
-from trajseg_db.operations.runs import Progress
-from trajseg_db.operations.splice import Cutter, Splicer
-from trajseg_db.operations.survey import survey
+from trajseg_db.operations.loading.survey import survey
+from trajseg_db.operations.progress import Progress
+from trajseg_db.operations.segmenting.splice import Cutter, Splicer
 
 BATCH_POINTS = 100_000
 MAX_FAILURES = 3  # then a trajectory waits until its points or its model change

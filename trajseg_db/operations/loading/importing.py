@@ -11,10 +11,12 @@ import polars as pl
 from trajseg_db.core import settings
 from trajseg_db.db import bulk
 from trajseg_db.db.connection import Connection
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.wire import timestamps
-from trajseg_db.operations.label import put_examples
-from trajseg_db.operations.runs import SILENT, Progress, dataset_id, recorded
-from trajseg_db.operations.storing import Appender, Filler
+from trajseg_db.operations.loading.label import put_examples
+from trajseg_db.operations.loading.storing import Appender, Filler
+from trajseg_db.operations.progress import SILENT, Progress
+from trajseg_db.operations.runs import recorded
 from trajseg_db.readers.columns.attributes import ENOUGH_STEPS
 from trajseg_db.readers.fixes import Reading
 from trajseg_db.readers.options import ReadOptions

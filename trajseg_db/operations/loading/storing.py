@@ -16,7 +16,7 @@ from trajseg_db.db import bulk
 from trajseg_db.db.connection import Connection
 from trajseg_db.db.points import RANGES, Points, Ranges
 from trajseg_db.db.wire import POSTGRES_EPOCH_US, select_arrays, unpack_array
-from trajseg_db.operations.survey import add_surveyed, survey
+from trajseg_db.operations.loading.survey import add_surveyed, survey
 from trajseg_db.readers.tracks.duplicates import time_unit
 from trajseg_db.readers.tracks.load import TrackBatch
 

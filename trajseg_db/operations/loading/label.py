@@ -7,10 +7,11 @@ from itertools import product
 
 import polars as pl
 
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import timestamps
 from trajseg_db.errors import InputError
-from trajseg_db.operations.runs import dataset_id, recorded
+from trajseg_db.operations.runs import recorded
 from trajseg_db.readers.intervals import Interval, IntervalFile, read_intervals, read_range, without_overlaps
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.sources import Source

@@ -1,0 +1,1 @@
+"""Work that SQL and schedules ask for, and who runs it."""

@@ -1,0 +1,1 @@
+"""From examples to a model, and what helps to improve one."""

@@ -1,0 +1,1 @@
+"""Tracks and examples in: from files and frames to surveyed points."""
