@@ -70,7 +70,7 @@ def trial(name, seed, follows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", action="append", choices=LABELLED_SETS)
-    parser.add_argument("--trials", type=int, default=8)
+    parser.add_argument("--trials", type=int, default=16)
     options = parser.parse_args()
     results = {
         name: np.array(
