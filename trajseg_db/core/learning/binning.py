@@ -20,7 +20,7 @@ def choose_edges(table: Singles, label: Ints) -> Singles:
     tops = np.array([np.fmax.reduce(table[:, label == one], axis=1) for one in np.unique(label)[: BINS // 4]])
     shares = np.arange(1, BINS - 1 - len(tops)) / (BINS - 1 - len(tops))
     for own, ordered, top in zip(edges, np.sort(table), tops.T, strict=True):
-        ordered = ordered[: ordered.searchsorted(LARGEST)]
+        ordered = ordered[ordered.searchsorted(-LARGEST, "right") : ordered.searchsorted(LARGEST)]
         below = np.flatnonzero(ordered[1:] > ordered[:-1])
         if len(below) > BINS - 2:
             marks = np.concatenate((ordered[(shares * len(ordered)).astype(np.int64)], top))
