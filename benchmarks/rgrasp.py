@@ -10,9 +10,9 @@ import os
 import time
 
 from trajseg_db.core import methods
-from trajseg_db.core.compiling import thread_count
 from trajseg_db.core.segmenter import Training
 from trajseg_db.core.simulation import LABELS, simulate
+from trajseg_db.core.threads import thread_count
 from trajseg_db.core.tracks import make_fixes
 
 

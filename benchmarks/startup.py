@@ -14,11 +14,11 @@ import numpy as np
 from benchmarks.measuring import TRAJSEG, time_call, time_commands
 from tests.real_data import data_file
 from trajseg_db.core import methods
-from trajseg_db.core.compiling import in_parallel
 from trajseg_db.core.cutting import cut
 from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.core.segmenter import Training
 from trajseg_db.core.simulation import LABELS, simulate
+from trajseg_db.core.threads import in_parallel
 from trajseg_db.core.tracks import make_fixes
 from trajseg_db.operations.loading.demo import simulated_table
 

@@ -205,3 +205,9 @@ def test_dropping_a_dataset_leaves_no_row_of_it(db, boats):
         t["tablename"] for t in tables if db.value(f"SELECT count(*) FROM trajseg_data.{t['tablename']}")
     ]
     assert filled == ["alembic_version"]
+
+
+def test_a_mistyped_thread_count_is_named(db, cli, monkeypatch):
+    add_line(db, "d", range(60), [0] * 60)
+    monkeypatch.setenv("TRAJSEG_THREADS", "two")
+    assert "TRAJSEG_THREADS" in cli("segment", "d", status=1).err

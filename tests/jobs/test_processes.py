@@ -225,3 +225,7 @@ def test_a_cancelled_call_keeps_its_finished_work_and_frees_the_dataset(cluster,
         go_on(db)
         db.rows("CALL trajseg.refresh('d')")
         assert_as_a_clean_run(db)
+
+
+def test_the_default_paths_for_the_server_hold_the_package():
+    assert any((path / "trajseg_db" / "__init__.py").exists() for path in server_jobs._own_paths())

@@ -50,11 +50,11 @@ def run(
 ) -> None:
     """Import files, learn from their labelled rows, segment every trajectory, and write a report."""
     from trajseg_db.cli.segmenting import segment
-    from trajseg_db.core.methods import check_name
+    from trajseg_db.core.methods import method_name
 
     training_options(features, ignore, settings)  # a typing error should not wait for the import
     if method is not None:
-        check_name(method.strip().lower())
+        method_name(method)
     name = dataset_for(files[0]) if dataset is None else dataset
     import_files(files, name, flags, db)
     try:

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trajseg_db.core.arrays import Floats
+from trajseg_db.core.threads import one_ahead
 from trajseg_db.db.connection import Connection, plain_errors
 from trajseg_db.db.wire import ELEMENT_OIDS
-from trajseg_db.readers.pipeline import one_ahead
 
 Field = NDArray[Any]  # one element a row, in its bytes on the wire
 

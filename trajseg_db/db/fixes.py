@@ -5,26 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from trajseg_db.core.arrays import Ints, expand_ranges, search_pairs
-from trajseg_db.core.fixes import NO_LABEL, Fixes, stretch_numbers
+from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL, Fixes, stretch_numbers
 from trajseg_db.db.points import RANGES, Ranges, read_points
 from trajseg_db.db.session import Session
-from trajseg_db.db.wire import select_arrays, unpack_array
+from trajseg_db.db.wire import microseconds, select_arrays, unpack_array
 
 
-def read_fixes(session: Session, dataset_id: int, ranges: Ranges, columns: Sequence[str] = ()) -> Fixes:
-    """Each range becomes a track, numbered from 0. A column that the dataset lacks is all NaN.
+def read_fixes(session: Session, dataset_id: int, ranges: Ranges, features: Sequence[str] = ()) -> Fixes:
+    """Each range becomes a track, numbered from 0. A feature's column that the dataset lacks is all NaN.
 
     The trajectories must have been surveyed, which gives them their gap limits.
     """
+    columns = [name for name in features if name not in MOTION_FEATURES]
     stored = session.rows(
         "SELECT name, slot, is_angle FROM trajseg_data.dataset_columns"
         " WHERE dataset_id = %(dataset_id)s::integer AND name = ANY (%(names)s::text[])",
         dataset_id=dataset_id,
-        names=list(columns),
+        names=columns,
     )
     max_gap, is_bridgeable = select_arrays(
         session,
-        ("coalesce(extract(epoch FROM t.max_gap) * 1000000, 0)::bigint", "d.max_gap IS NULL"),
+        (f"coalesce({microseconds('t.max_gap')}, 0)", "d.max_gap IS NULL"),
         "unnest(%(ids)s::integer[]) WITH ORDINALITY AS r (id, position)"
         " LEFT JOIN trajseg_data.trajectories t ON t.id = r.id"
         " LEFT JOIN trajseg_data.datasets d ON d.id = t.dataset_id",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trajseg_db.core.arrays import Ints
+from trajseg_db.core.arrays import MICROSECONDS, Ints
 from trajseg_db.db.session import Session
 
 POSTGRES_EPOCH_US = 946_684_800_000_000
@@ -20,6 +20,11 @@ _HEADER = struct.Struct(">5i")  # dimensions, has nulls, element type, length, f
 def timestamps(microseconds: Ints) -> NDArray[np.datetime64]:
     """Times as a parameter of type timestamptz[]."""
     return microseconds.view("datetime64[us]")
+
+
+def microseconds(value: str) -> str:
+    """SQL for a time or an interval as a whole number."""
+    return f"(extract(epoch FROM {value}) * {MICROSECONDS})::bigint"
 
 
 def _element(oid: int) -> np.dtype[np.void]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import TypedDict, Unpack
 
 from trajseg_db.core.methods import method_class
-from trajseg_db.db.datasets import dataset_id
+from trajseg_db.db.datasets import dataset_id, lock_dataset
 from trajseg_db.db.segmentations import find_segmentation, require_segmentation
 from trajseg_db.db.session import Row, Session
 from trajseg_db.errors import InputError
@@ -84,12 +84,9 @@ def _update_stays(
     if current and current.method == "spd" and options == DEFAULTS and not keeps_settings:
         catch_up(session, current, progress)
         if hidden:
-            session.rows(
-                "SELECT trajseg_data.lock_dataset(%(dataset_id)s::integer),"
-                " trajseg_data.delete_segmentation(%(id)s::integer)",
-                dataset_id=dataset_id,
-                id=hidden.id,
-            )
+            with session.transaction():
+                lock_dataset(session, dataset_id)
+                session.rows("SELECT trajseg_data.delete_segmentation(%(id)s::integer)", id=hidden.id)
         return
     if rechoose:
         fit_model(session, dataset_id, "spd", STAYS, options, progress)

@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from trajseg_db.core.arrays import Floats, Ints, Singles, owners, run_bounds
-from trajseg_db.core.compiling import in_parallel
 from trajseg_db.core.fixes import NO_LABEL, Fixes
 from trajseg_db.core.learning.binning import choose_edges, fill_bins
 from trajseg_db.core.learning.boosting import grow
@@ -20,6 +19,7 @@ from trajseg_db.core.learning.logistic import fit_logistic
 from trajseg_db.core.learning.trees import STEPS, Trees
 from trajseg_db.core.learning.validation import FOLDS, NEVER_HELD_OUT, HeldOut, assign_folds
 from trajseg_db.core.learning.windows import Feature, Plan, blocks
+from trajseg_db.core.threads import in_parallel
 
 MOST_ROWS = 24_000  # neighbouring fixes are alike, so more add little
 PULL = (2.0, 1.5)  # toward an even blend and no bias, in example segments' worth of evidence

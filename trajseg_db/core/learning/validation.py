@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Ints, owners, run_bounds
-from trajseg_db.core.compiling import in_parallel
 from trajseg_db.core.fixes import NO_LABEL, Fixes
 from trajseg_db.core.landmarks import example_segments
 from trajseg_db.core.learning.decoding import NAT, Costs, Decoder
 from trajseg_db.core.metrics import auc
+from trajseg_db.core.threads import in_parallel
 
 FOLDS = 4
 NEVER_HELD_OUT = -1

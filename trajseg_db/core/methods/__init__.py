@@ -22,14 +22,15 @@ METHODS = {
 }
 
 
-def check_name(name: str) -> None:
-    if name not in METHODS:
+def method_name(typed: str) -> str:
+    """As the registry spells it."""
+    if (name := typed.strip().lower()) not in METHODS:
         raise InputError(f"There is no method {name!r}. The methods are: {', '.join(METHODS)}.")
+    return name
 
 
 def method_class(name: str) -> type[Segmenter]:
-    check_name(name)
-    module, _, attribute = METHODS[name].rpartition(".")
+    module, _, attribute = METHODS[method_name(name)].rpartition(".")
     found: type[Segmenter] = getattr(import_module(f"{__name__}.{module}"), attribute)
     return found
 

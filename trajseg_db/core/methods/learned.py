@@ -8,7 +8,6 @@ import numpy as np
 
 from trajseg_db.core import settings as parsers
 from trajseg_db.core.arrays import MICROSECONDS, Ints, run_bounds
-from trajseg_db.core.compiling import in_parallel
 from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.learning import validation
 from trajseg_db.core.learning.calibration import Calibration, log_odds, own_costs
@@ -19,6 +18,7 @@ from trajseg_db.core.learning.training import Examples, Trained, train
 from trajseg_db.core.learning.typical import typical_segments
 from trajseg_db.core.learning.windows import BLOCK, CLOCK, REACH, blocks, is_column, lacks_any
 from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmark, Training
+from trajseg_db.core.threads import in_parallel
 
 SETTLING = 64  # fixes in which the decoder forgets how an excerpt began
 # A column is relied on if it gives this share of the evidence, and the examples hardly ever lack it.

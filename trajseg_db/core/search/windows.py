@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from trajseg_db.core.arrays import Ints, run_bounds
-from trajseg_db.core.compiling import in_parallel, kernel
+from trajseg_db.core.compiling import kernel
 from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.threads import in_parallel
 
 LEAST_REACH, MOST_REACH = 48, 4096
 # Seams are twice the reach apart on average, and eight times less than once in a million.

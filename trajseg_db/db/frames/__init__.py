@@ -11,6 +11,7 @@ import psycopg
 from psycopg import sql
 
 from trajseg_db.db.connection import Connection, plain_errors
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.frames.points import select_points
 from trajseg_db.db.frames.queries import Batches, column_types, select
 from trajseg_db.errors import InputError
@@ -55,9 +56,9 @@ def select_view(
     `shape_sql` encodes a geom that is no point. Labelled points also get the further columns of their source,
     under names that are not `reserved`. `segmentation` is for views with that column.
     """
-    dataset_id = connection.value("SELECT trajseg_data.dataset_id(%(dataset)s::text)", dataset=dataset)
+    found_id = dataset_id(connection, dataset)
     if view == "labelled_points":
-        yield from select_points(connection, dataset_id, reserved)
+        yield from select_points(connection, found_id, reserved)
         return
     has_points = {row["name"]: row["has_points"] for row in connection.rows(_VIEWS)}
     if view not in has_points:

@@ -10,12 +10,12 @@ from itertools import count
 import polars as pl
 from psycopg import sql
 
+from trajseg_db.core.threads import one_ahead
 from trajseg_db.db.batches import batches
 from trajseg_db.db.connection import Connection
 from trajseg_db.db.frames.queries import Batches, select
 from trajseg_db.db.points import RANGES, Ranges, read_points
 from trajseg_db.db.wire import unpack_array
-from trajseg_db.readers.pipeline import one_ahead
 
 BATCH_CELLS = 1_000_000
 

@@ -7,6 +7,7 @@ import psycopg
 from psycopg import sql
 
 from trajseg_db.db.connection import Connection, plain_errors
+from trajseg_db.db.wire import microseconds
 
 BATCH_BYTES = 8 * 2**20
 
@@ -47,7 +48,7 @@ def select(connection: Connection, columns: Mapping[str, str], source: sql.Compo
 
 def _parsable(value: str, kind: str) -> str:
     if kind == "interval":
-        return f"(extract(epoch FROM {value}) * 1000000)::bigint"
+        return microseconds(value)
     return f"to_jsonb({value})" if kind.endswith("[]") else value
 
 

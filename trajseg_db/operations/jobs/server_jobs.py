@@ -41,7 +41,7 @@ def run(plpy: Any, dataset_id: int) -> None:
 def _own_paths() -> list[Path]:
     """Where this process finds trajseg and what it needs."""
     return [
-        Path(__file__).parents[2],
+        schema.PACKAGE.parent,
         *(Path(path) for path in site.getsitepackages() if Path(path).is_dir()),
     ]
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from trajseg_db.core import methods
-from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
+from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.learning import suggesting
 from trajseg_db.core.lines import make_lines
 from trajseg_db.core.segmenter import Segmenter
@@ -55,8 +55,7 @@ def _read_sample(session: Session, dataset_id: int, model: Segmenter | None, pie
         piece=piece_points,
     )
     ranges = Ranges(*columns)
-    measured = [name for name in model.features if name not in MOTION_FEATURES] if model else []
-    fixes = read_fixes(session, dataset_id, ranges, measured)
+    fixes = read_fixes(session, dataset_id, ranges, model.features if model else ())
     known, _ = read_known(session, ranges, fixes, ())
     return replace(fixes, known=known, track=ranges.trajectory_id[fixes.track]).without_outliers()
 

@@ -33,8 +33,7 @@ def choose_method(session: Session, dataset_id: int, method: str | None, name: s
     if method is None:
         named = find_segmentation(session, dataset_id, name) if name else None
         method = named.method if named else default_method(session, dataset_id)
-    method = method.strip().lower()
-    methods.check_name(method)
+    method = methods.method_name(method)
     return method, name or method
 
 

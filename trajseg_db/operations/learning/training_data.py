@@ -54,9 +54,7 @@ def offered_features(session: Session, dataset_id: int, options: Options) -> tup
 def read_training(session: Session, dataset_id: int, ranges: Ranges, options: Options) -> TrainingSet:
     """The ranges, outliers and all, with their examples. Each trajectory is one track, numbered in order."""
     features = offered_features(session, dataset_id, options)
-    fixes = read_fixes(
-        session, dataset_id, ranges, [name for name in features if name not in MOTION_FEATURES]
-    )
+    fixes = read_fixes(session, dataset_id, ranges, features)
     known, labels = read_known(session, ranges, fixes, ())
     track = np.cumsum(np.diff(ranges.trajectory_id, prepend=ranges.trajectory_id[:1]) != 0)[fixes.track]
     training = Training(replace(fixes, known=known, track=track), labels, features, bool(options.features))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from trajseg_db.core import settings
+from trajseg_db.core.threads import one_ahead
 from trajseg_db.db import bulk
 from trajseg_db.db.connection import Connection
 from trajseg_db.db.datasets import dataset_id
@@ -20,7 +21,6 @@ from trajseg_db.operations.runs import recorded
 from trajseg_db.readers.columns.attributes import ENOUGH_STEPS
 from trajseg_db.readers.fixes import Reading
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.pipeline import one_ahead
 from trajseg_db.readers.rules import STORED_ELSEWHERE
 from trajseg_db.readers.sources import Source
 from trajseg_db.readers.tracks.duplicates import time_unit

@@ -7,9 +7,9 @@ from itertools import product
 
 import polars as pl
 
-from trajseg_db.db.datasets import dataset_id
+from trajseg_db.db.datasets import dataset_id, lock_dataset
 from trajseg_db.db.session import Row, Session
-from trajseg_db.db.wire import timestamps
+from trajseg_db.db.wire import microseconds, timestamps
 from trajseg_db.errors import InputError
 from trajseg_db.operations.runs import recorded
 from trajseg_db.readers.intervals import Interval, IntervalFile, read_intervals, read_range, without_overlaps
@@ -91,7 +91,7 @@ def _label(
 ) -> Labelled:
     with session.transaction():
         id_ = dataset_id(session, dataset)
-        session.rows("SELECT trajseg_data.lock_dataset(%(id)s::integer)", id=id_)
+        lock_dataset(session, id_)
         parameters = {"files": [file.file for file in result.files], "otherwise": otherwise}
         with recorded(session, id_, "label", parameters) as outcome:
             by_trajectory = _matched(session, id_, intervals, result) if intervals else {}
@@ -152,8 +152,7 @@ def _matched(
 ) -> dict[int, list[Interval]]:
     """Each interval under the trajectory that it names, or under those of the subject that it names."""
     trajectories = session.rows(
-        "SELECT id, name, subject, (extract(epoch FROM started_at) * 1000000)::bigint AS first,"
-        " (extract(epoch FROM ended_at) * 1000000)::bigint AS last"
+        f"SELECT id, name, subject, {microseconds('started_at')} AS first, {microseconds('ended_at')} AS last"
         " FROM trajseg_data.trajectories WHERE dataset_id = %(id)s::integer AND n_points > 0 ORDER BY name",
         id=id_,
     )

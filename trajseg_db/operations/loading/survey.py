@@ -7,9 +7,10 @@ import numpy as np
 from trajseg_db.core import cleaning
 from trajseg_db.core.arrays import Ints, run_bounds
 from trajseg_db.core.lines import make_lines
+from trajseg_db.db.datasets import lock_dataset
 from trajseg_db.db.points import PIECE_POINTS, RANGES, Points, Ranges, add_packed, read_points, replace_packed
 from trajseg_db.db.session import Session
-from trajseg_db.db.wire import select_arrays, timestamps, unpack_array
+from trajseg_db.db.wire import microseconds, select_arrays, timestamps, unpack_array
 
 REACH = 4 * cleaning.LONGEST_SPIKE  # fixes that can sway whether one is a spike
 
@@ -23,7 +24,7 @@ def survey(session: Session, dataset_id: int) -> None:
         id=dataset_id,
     ):
         with session.transaction():
-            session.rows("SELECT trajseg_data.lock_dataset(%(id)s::integer)", id=dataset_id)
+            lock_dataset(session, dataset_id)
             ids, read_from, keep_from, keep_until, read_until = select_arrays(
                 session,
                 ("trajectory_id", "read_from", "keep_from", "keep_until", "read_until"),
@@ -40,7 +41,7 @@ def _survey_points(session: Session, dataset_id: int, kept: Ranges, points: Poin
     max_gap, max_speed = select_arrays(
         session,
         (
-            "coalesce(extract(epoch FROM coalesce(d.max_gap, final.max_gap)) * 1000000, 0)::bigint",
+            microseconds("coalesce(d.max_gap, final.max_gap, interval '0')"),
             "coalesce(d.max_speed_mps, final.max_speed_mps, 0)",
         ),
         "unnest(%(ids)s::integer[]) WITH ORDINALITY AS r (id, position)"

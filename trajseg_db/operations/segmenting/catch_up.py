@@ -12,8 +12,8 @@ from threading import Event
 import numpy as np
 
 from trajseg_db.core.arrays import Ints
-from trajseg_db.core.compiling import taking_a_core, thread_count
 from trajseg_db.core.cutting import cut
+from trajseg_db.core.threads import taking_a_core, thread_count
 from trajseg_db.db.points import Ranges
 from trajseg_db.db.segmentations import Segmentation, load_segmenter, require_segmentation
 from trajseg_db.db.session import Row, Session

@@ -12,7 +12,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import Bools, Ints, search_pairs
 from trajseg_db.core.cutting import Cut, cut
-from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
+from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.segmenter import Segmenter
 from trajseg_db.db.fixes import read_fixes, read_known
 from trajseg_db.db.points import BLOCK_POINTS, LATEST, PIECE_POINTS, RANGES, Ranges
@@ -120,8 +120,7 @@ class Splicer:
         return _Excerpts._make((*map(unpack_array, packed), first_label, next_label))
 
     def _read(self, excerpts: Ranges) -> tuple[Fixes, tuple[str, ...]]:
-        columns = [name for name in self.segmenter.features if name not in MOTION_FEATURES]
-        fixes = read_fixes(self.session, self.segmentation.dataset_id, excerpts, columns)
+        fixes = read_fixes(self.session, self.segmentation.dataset_id, excerpts, self.segmenter.features)
         if self.segmentation.is_internal:
             return fixes, self.segmenter.labels
         known, labels = read_known(

@@ -15,7 +15,7 @@ from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.points import LATEST
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Row, Session
-from trajseg_db.db.wire import select_arrays
+from trajseg_db.db.wire import microseconds, select_arrays
 from trajseg_db.errors import InputError
 from trajseg_db.operations.manage import label_totals
 from trajseg_db.outputs.colours import PALETTE, label_colours
@@ -42,10 +42,6 @@ class Chosen(NamedTuple):
     were_named: bool
 
 
-def _microseconds(column: str) -> str:
-    return f"(extract(epoch FROM {column}) * {MICROSECONDS})::bigint"
-
-
 def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) -> Chosen:
     """Those named, else all, or a share of them if they are too many to read or to list.
 
@@ -59,7 +55,7 @@ def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) ->
     size = session.row(f"SELECT count(*), coalesce(sum(n_points), 0)::bigint AS fixes {source}", **parameters)
     stride = math.ceil(max(1, size["count"] / MOST_TRAJECTORIES, size["fixes"] / MOST_FIXES_READ))
     rows = session.rows(
-        f"""SELECT id, n_points, coalesce({_microseconds("max_gap")}, {LATEST}) AS max_gap, name, subject
+        f"""SELECT id, n_points, coalesce({microseconds("max_gap")}, {LATEST}) AS max_gap, name, subject
         FROM (SELECT *, row_number() OVER (ORDER BY md5(name)) - 1 AS rank {source}) t
         WHERE mod(rank, {stride}) = 0 ORDER BY name COLLATE "C" """,
         **parameters,
@@ -124,11 +120,11 @@ def read_facts(session: Session, dataset: str, chosen: Chosen) -> Json:
 
 def _overview(session: Session, dataset: str) -> Row:
     return session.row(
-        f"""SELECT n_trajectories, n_points, {_microseconds("started_at")} AS started_at,
-            {_microseconds("ended_at")} AS ended_at, {_microseconds("created_at")} AS created_at,
+        f"""SELECT n_trajectories, n_points, {microseconds("started_at")} AS started_at,
+            {microseconds("ended_at")} AS ended_at, {microseconds("created_at")} AS created_at,
             (SELECT n_stale_trajectories FROM trajseg.segmentations s WHERE s.dataset = d.name AND is_current) AS n_stale,
             (SELECT count(*) FROM trajseg.places p WHERE p.dataset = d.name) AS n_places,
-            (SELECT {_microseconds("max(r.finished_at)")} FROM trajseg.runs r
+            (SELECT {microseconds("max(r.finished_at)")} FROM trajseg.runs r
              WHERE r.dataset = d.name AND r.action = 'label') AS labelled_at
         FROM trajseg.datasets d WHERE name = %(dataset)s::text""",
         dataset=dataset,
@@ -151,7 +147,7 @@ def _intervals(
     columns = {
         "track": "position - 1",
         "start": "started_at",
-        "lasts": _microseconds("ended_at - started_at"),
+        "lasts": microseconds("ended_at - started_at"),
         "label": "coalesce(array_position(%(labels)s::text[], label), 0) - 1",
         **columns,
     }
@@ -190,7 +186,7 @@ def _examples(session: Session, chosen: Chosen, labels: list[str]) -> Json:
 
 def _suggestions(session: Session, dataset: str) -> list[Row]:
     return session.rows(
-        f"""SELECT trajectory, {_microseconds("started_at")} AS start, {_microseconds("ended_at")} AS end
+        f"""SELECT trajectory, {microseconds("started_at")} AS start, {microseconds("ended_at")} AS end
         FROM trajseg.suggestions WHERE dataset = %(dataset)s::text ORDER BY rank LIMIT {MOST_SUGGESTIONS}""",
         dataset=dataset,
     )
@@ -224,7 +220,7 @@ def _clustering(session: Session, dataset: str) -> Json | None:
 
 def _last_outcome(session: Session, dataset: str, action: str) -> Json | None:
     found: Json | None = session.value(
-        f"""SELECT outcome || jsonb_build_object('at', {_microseconds("finished_at")}) FROM trajseg.runs
+        f"""SELECT outcome || jsonb_build_object('at', {microseconds("finished_at")}) FROM trajseg.runs
         WHERE dataset = %(dataset)s::text AND action = %(action)s::text AND status = 'done' ORDER BY id DESC LIMIT 1""",
         dataset=dataset,
         action=action,

@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
+from trajseg_db.core.threads import map_aside
 from trajseg_db.errors import InputError
 from trajseg_db.readers.columns.attributes import Attributes
 from trajseg_db.readers.fixes import FixReader, Reading
 from trajseg_db.readers.formats.table import Table
 from trajseg_db.readers.labels import spellings
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.pipeline import map_aside
 from trajseg_db.readers.rules import GIVEN_ELSEWHERE
 from trajseg_db.readers.sources import Source, blaming, open_tables
 from trajseg_db.readers.tracks.duplicates import without_duplicates
