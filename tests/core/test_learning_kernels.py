@@ -1,8 +1,5 @@
 """The compiled parts of the default method, against plain numpy and scipy."""
 
-import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -20,17 +17,17 @@ from trajseg_db.core.sphere import distance_m
 from trajseg_db.core.tracks import make_fixes
 
 
-@pytest.mark.parametrize("size", [1, 31, 32, 2100])
-def test_trees_add_up_their_leaves(size):
+@pytest.mark.parametrize(("size", "n_scores"), [(1, 1), (31, 2), (32, 3), (2100, 7)])
+def test_trees_add_up_their_leaves(size, n_scores):
     random = np.random.default_rng(size)
     bins = random.integers(32, size=(9, size), dtype=np.uint8)
     feature, edge = random.integers(9, size=(20, 6)), random.integers(31, size=(20, 6), dtype=np.uint8)
     edge[:5, 3:] = edge[5:10, 5:] = NEVER
-    leaves = random.integers(-999, 999, (20, 2, 64), dtype=np.int16)
+    leaves = random.integers(-999, 999, (20, n_scores, 64), dtype=np.int16)
     leaf = ((bins[feature] > edge[..., None]) << np.arange(6)[:, None]).sum(axis=1)
     expected = np.take_along_axis(leaves, leaf[:, None], axis=2).sum(axis=0)
     np.testing.assert_array_equal(Trees(feature, edge, leaves).scores(bins), [*expected, np.zeros(size)])
-    assert (Trees(feature, edge, np.full_like(leaves, 30_000)).scores(bins)[:2] == 32_767).all()
+    assert (Trees(feature, edge, np.full_like(leaves, 30_000)).scores(bins)[:-1] == 32_767).all()
 
 
 def test_a_bin_counts_the_edges_below_and_missing_values_have_their_own():
@@ -44,13 +41,6 @@ def test_a_bin_counts_the_edges_below_and_missing_values_have_their_own():
     np.testing.assert_array_equal(bins, (table[..., None] > edges[:, None]).sum(axis=2))
     np.testing.assert_array_equal(bins == 0, np.isnan(table))
     assert len(np.unique(bins[0])) > 28 and len(np.unique(bins[1])) == 4
-
-
-def test_a_processor_without_shuffles_gives_the_same(tmp_path):
-    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "add_up or edges_below"]
-    done = subprocess.run(command, env=os.environ | plain, capture_output=True, text=True, check=False)
-    assert done.returncode == 0 and "5 passed" in done.stdout, done.stdout
 
 
 def test_window_features_match_their_definitions_across_tiles_and_gaps():

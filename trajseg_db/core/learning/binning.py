@@ -4,9 +4,8 @@ import numpy as np
 
 from trajseg_db.core.arrays import Bytes, Ints, Singles
 from trajseg_db.core.compiling import kernel
-from trajseg_db.core.learning.simd import EDGES, count_below
 
-BINS = EDGES + 1
+BINS = 32
 LARGEST = np.finfo(np.float32).max
 
 
@@ -35,4 +34,9 @@ def fill_bins(
 ) -> None:
     """Fill columns `start` to `end` of `bins` from these rows of the table, beginning at its column `first`."""
     for f in range(len(rows)):
-        count_below(edges[f], table[rows[f], first:], bins[f, start:end])
+        own, values, counts = edges[f], table[rows[f], first:], bins[f, start:end]
+        for i in range(len(counts)):
+            count = np.int32(0)
+            for e in range(BINS - 1):
+                count = np.int32(count + (values[i] > own[e]))
+            counts[i] = count

@@ -7,7 +7,7 @@ import numpy as np
 from trajseg_db.core.arrays import Bools, Bytes, Floats, Ints, Shorts, Singles
 from trajseg_db.core.compiling import kernel
 from trajseg_db.core.learning.binning import BINS
-from trajseg_db.core.learning.trees import DEPTH, NEVER, STEPS, Trees, add_tree
+from trajseg_db.core.learning.trees import DEPTH, NEVER, STEPS, Trees, as_score, find_leaves
 
 POOL = 6000  # few examples are repeated up to this many
 USUAL_FEATURES = 150  # with more, each question tries more
@@ -40,12 +40,12 @@ def _fill_pool(
 
 
 @kernel
-def _find_errors(scores: Shorts, label: Ints, start: int, errors: Singles) -> None:
+def _find_errors(scores: Ints, label: Ints, start: int, errors: Singles) -> None:
     """For each label, whether it is the right one, less its probability. Two labels share a single score."""
     for r in range(errors.shape[1]):
         i, total = np.uint64(start + r), np.float32(len(scores) == 1)
         for k in range(len(scores)):
-            errors[k, r] = ODDS[np.uint64((scores[k, i] + 32768) >> COARSE)]
+            errors[k, r] = ODDS[np.uint64((as_score(scores[k, i]) + 32768) >> COARSE)]
             total += errors[k, r]
         for k in range(len(scores)):
             errors[k, r] = np.float32(label[i] == k) - errors[k, r] / total
@@ -90,7 +90,7 @@ def _boost(
 ) -> None:  # fmt: skip
     """Grow each tree on `n_rows` examples from its start, choosing each question among its own `tries`."""
     n_trees, n_scores, n_leaves = leaves.shape
-    scores, errors = np.zeros((n_scores, len(label)), np.int16), np.empty((n_scores, n_rows), np.float32)
+    scores, errors = np.zeros((n_scores, len(label)), np.int64), np.empty((n_scores, n_rows), np.float32)
     packed, cell, leaf = (
         np.empty(n_rows, np.int64),
         np.empty(n_rows, np.uint16),
@@ -129,7 +129,11 @@ def _boost(
                 totals[own], counts[own] = totals[own] + errors[k, r], counts[own] + 1
             for j in range(n_leaves):
                 leaves[t, k, j] = np.rint(STEPS * step * totals[j] / (counts[j] + shrinkage))
-        add_tree(bins, feature[t], edge[t], leaves[t], 0, leaf, scores)
+        find_leaves(bins, feature[t], edge[t], 0, leaf)
+        for k in range(n_scores):
+            added, own_scores = leaves[t, k], scores[k]
+            for i in range(len(leaf)):
+                own_scores[i] += added[leaf[i]]
 
 
 def grow(
