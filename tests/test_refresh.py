@@ -106,6 +106,26 @@ def test_new_examples_retrain_unless_the_model_is_pinned(db):
     assert stored_segments(db, "d") == from_scratch(db, "d")
 
 
+def test_stays_and_moves_stand_in_while_there_is_one_label(db):
+    add_simulated(db, "d", simulate(2, 500))
+    add_examples(db, "d", "0", at_minutes([10]), at_minutes([90]), ["fishing"])
+    assert refresh(db, "d").segmentation.method == "spd"
+    add_examples(db, "d", "0", at_minutes([200]), at_minutes([290]), ["steaming"])
+    assert refresh(db, "d").segmentation.method == "learned"
+
+
+def test_an_interrupted_first_run_still_gives_way_to_learning(db):
+    def interrupt(segmenter, fixes):
+        raise KeyboardInterrupt
+
+    boats = simulate(2, 1500)
+    add_simulated(db, "d", boats)
+    with pytest.raises(KeyboardInterrupt):
+        segment(db, "d", compute=catch_up.Compute(interrupt))
+    add_simulated(db, "d", boats, labelled=boats.track == 0)
+    assert refresh(db, "d").segmentation.method == "learned"
+
+
 def test_a_corrected_stay_survives_more_data(db):
     add_line(db, "d", range(60), [0] * 20 + list(range(500, 10_500, 500)) + [11_000] * 20)
     segment(db, "d")

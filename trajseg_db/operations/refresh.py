@@ -10,7 +10,7 @@ from trajseg_db.operations.loading.survey import survey
 from trajseg_db.operations.places import refresh_places
 from trajseg_db.operations.progress import SILENT, Progress
 from trajseg_db.operations.segmenting.catch_up import LOCAL, Compute
-from trajseg_db.operations.segmenting.segment import Segmented, segment
+from trajseg_db.operations.segmenting.segment import Segmented, segment, segment_automatically
 
 
 def _refresh_segments(
@@ -21,11 +21,11 @@ def _refresh_segments(
     if current is None:
         if not session.value("SELECT n_points FROM trajseg.datasets WHERE id = %(id)s::integer", id=found_id):
             return None
-        return segment(session, dataset, progress=progress, compute=compute)
+        return segment_automatically(session, found_id, progress, compute)
     # Stays and moves were only ever a stand-in for examples.
     may_switch = current.is_automatic and current.method == "spd" and not current.is_pinned
     if may_switch and default_method(session, found_id) != "spd" and can_learn(session, found_id):
-        return segment(session, dataset, progress=progress, compute=compute)
+        return segment_automatically(session, found_id, progress, compute)
     return segment(session, dataset, name=current.name, progress=progress, compute=compute)
 
 

@@ -1,6 +1,6 @@
 """Cut a dataset into segments, learning first where the method needs it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.segmentations import Segmentation, find_segmentation, require_segmentation
@@ -9,7 +9,9 @@ from trajseg_db.errors import InputError
 from trajseg_db.operations.learning.options import DEFAULTS, Options
 from trajseg_db.operations.learning.train import (
     STAYS,
+    can_learn,
     choose_method,
+    default_method,
     fit_model,
     has_unseen_examples,
 )
@@ -37,9 +39,21 @@ class Segmented:
             )
 
 
-def bring_up_to_date(
-    session: Session, segmentation: Segmentation, was_trained: bool, progress: Progress, compute: Compute
+def _bring_up_to_date(
+    session: Session,
+    segmentation: Segmentation,
+    was_trained: bool,
+    is_automatic: bool,
+    progress: Progress,
+    compute: Compute,
 ) -> Segmented:
+    """An automatic one becomes current."""
+
+    def make_current() -> None:
+        session.rows("SELECT trajseg_data.make_current(%(id)s::integer, true)", id=segmentation.id)
+
+    if is_automatic and segmentation.is_current and not segmentation.is_automatic:
+        make_current()  # at once, in case the run is interrupted
     parameters = {"method": segmentation.method, "name": segmentation.name, **segmentation.options}
     seed = segmentation.summary.get("seed")
     with recorded(session, segmentation.dataset_id, "segment", parameters, seed) as outcome:
@@ -51,7 +65,10 @@ def bring_up_to_date(
             id=segmentation.id,
         )
         outcome.update(trajectories=done, failed_trajectories=len(failed))
-    return Segmented(segmentation, was_trained, done, {row["name"]: row["error"] for row in failed})
+    if is_automatic and not segmentation.is_current:
+        make_current()  # only now, so that the views never switch to a result that is still empty
+    now = require_segmentation(session, segmentation.dataset_id, segmentation.name)
+    return Segmented(now, was_trained, done, {row["name"]: row["error"] for row in failed})
 
 
 def _model_for(
@@ -104,11 +121,17 @@ def segment(
         raise InputError("A stored model brings its own method, features and settings. Leave those out.")
     else:
         segmentation, was_trained = _borrowed_model(session, found_id, name, model), False
-    result = bring_up_to_date(session, segmentation, was_trained, progress, compute)
-    # Only now, so that the views never switch to a result that is still empty.
-    if method is None and name is None and not (segmentation.is_current and segmentation.is_automatic):
-        session.rows("SELECT trajseg_data.make_current(%(id)s::integer, true)", id=segmentation.id)
-    return replace(result, segmentation=require_segmentation(session, found_id, segmentation.name))
+    is_automatic = method is None and name is None
+    return _bring_up_to_date(session, segmentation, was_trained, is_automatic, progress, compute)
+
+
+def segment_automatically(
+    session: Session, dataset_id: int, progress: Progress, compute: Compute
+) -> Segmented:
+    """As `segment` with no options, except that spd stands in while the examples have only one label."""
+    method = default_method(session, dataset_id) if can_learn(session, dataset_id) else "spd"
+    segmentation, was_trained = _model_for(session, dataset_id, method, method, DEFAULTS, progress)
+    return _bring_up_to_date(session, segmentation, was_trained, True, progress, compute)
 
 
 def update_stays(
