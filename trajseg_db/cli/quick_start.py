@@ -1,5 +1,6 @@
 """trajseg run and demo: the whole job in one command."""
 
+import os
 import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +32,8 @@ def _point_to_results(dataset: str, db: str | None) -> None:
     name = shlex.quote(dataset)
     typer.echo(f"\nTo look at the result{' (add your --db to each command)' if db else ''}:")
     typer.echo(f"  QGIS:    trajseg qgis {name}")
-    typer.echo('  SQL:     psql "$(trajseg db url)", then SELECT * FROM trajseg.segments;')
+    url = "URL" if db else '"$TRAJSEG_DB"' if os.environ.get("TRAJSEG_DB") else '"$(trajseg db url)"'
+    typer.echo(f"  SQL:     psql {url}, then SELECT * FROM trajseg.segments;")
     typer.echo(f"  Files:   trajseg export {name} {shlex.quote(f'{dataset}.gpkg')}")
     typer.echo(f"  Report:  {report}")
 
