@@ -3,6 +3,8 @@
 import csv
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import geopandas as gpd
@@ -12,6 +14,7 @@ import pyogrio
 import pytest
 import shapely
 
+from tests.debian import wait_until
 from tests.tracks import add_line, add_simulated
 from trajseg_db.core.simulation import simulate
 from trajseg_db.db.frames import points, queries
@@ -164,6 +167,18 @@ def test_a_failure_half_way_leaves_the_old_file_and_nothing_else(db, boats, tmp_
             export(db, "boats", path, ["points"])
     assert [path.read_bytes() for path in paths] == before
     assert sorted(tmp_path.iterdir()) == sorted(paths)
+
+
+def test_a_terminated_export_leaves_no_draft(db, db_url, tmp_path):
+    add_line(db, "d", range(9), range(9))
+    command = [sys.executable, "-m", "trajseg_db", "export", "d", "d.csv", "--db", db_url]
+    with db.transaction():
+        db.rows("LOCK trajseg_data.segments")
+        with subprocess.Popen(command) as exporting:
+            wait_until(lambda: list(tmp_path.iterdir()))
+            exporting.terminate()
+            assert exporting.wait(30) != 0
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_bad_requests_name_their_cause(db, cli, tmp_path):

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 
 import typer
@@ -48,6 +49,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Libraries load a great many objects that never die. Sweeping them costs every command 0.1 s.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Stop as on Ctrl-C, which cancels the query and deletes drafts and spooled rows.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="trajseg")
     except (TrajsegError, OSError) as error:

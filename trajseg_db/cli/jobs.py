@@ -1,6 +1,5 @@
 """trajseg refresh, worker and status."""
 
-import signal
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
@@ -60,7 +59,6 @@ def worker(db: Db = None) -> None:
     from trajseg_db.db.connection import database_url
     from trajseg_db.operations.jobs.worker import work
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         work(database_url(db, say), lambda news: say(f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z {news}"))
 
