@@ -19,6 +19,9 @@ class InterruptedWork(DatabaseError):
 
 def error_from_server(sqlstate: str | None, message: str, hint: str | None) -> TrajsegError:
     """Our SQL raises in class P0, and PostgreSQL reports bad values in class 22."""
+    if sqlstate == "42501" and not hint and message.startswith("permission denied for"):
+        message += "."
+        hint = "If that is part of trajseg, you need the role trajseg_operator, or trajseg_labeller to label."
     text, state = f"{message} {hint}" if hint else message, sqlstate or "08"
     if state.startswith(("P0", "22")):
         return InputError(text)

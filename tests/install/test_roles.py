@@ -56,6 +56,12 @@ def test_a_role_does_its_job_and_no_more(role, allowed, refused, db_url, do):
         assert results(db_url) == before
 
 
+def test_a_refused_command_names_the_role_that_it_needs(db_url, cli):
+    fill(db_url)
+    with new_login(db_url, "IN ROLE trajseg_reader") as (_, url):
+        assert "trajseg_operator" in cli("refresh", "boats", "--db", url, status=1).err
+
+
 def test_nothing_is_granted_to_public(db_url):
     fill(db_url)
     grants = sql(
