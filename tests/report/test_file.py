@@ -11,8 +11,9 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from tests.tracks import add_fixes, add_line, add_simulated, at_minutes
 from trajseg_db.core.simulation import simulate
 from trajseg_db.db.connection import connect
+from trajseg_db.operations.refresh import refresh
 from trajseg_db.outputs import report as writing
-from trajseg_db.outputs.report import sampling, write_report
+from trajseg_db.outputs.report import contents, sampling, write_report
 from trajseg_db.outputs.report.contents import choose_trajectories
 
 
@@ -44,6 +45,21 @@ def test_thinning_keeps_each_tracks_ends_and_length(db, monkeypatch):
         kept, every = thin.track == track, whole.track == track
         assert list(thin.time[kept][[0, -1]]) == list(whole.time[every][[0, -1]])
         assert thin.path_m[kept][1:].sum() == pytest.approx(whole.path_m[every][1:].sum())
+
+
+def test_corrections_show_before_a_refresh_as_in_the_view(db, monkeypatch):
+    add_simulated(db, "boats", simulate(2, 1000))
+    refresh(db, "boats")
+    db.rows("UPDATE trajseg.segments SET label = 'moored' WHERE trajectory = '1' AND label = 'stay'")
+    monkeypatch.setattr(contents, "pack", lambda values, as_steps=False: values.tolist())
+    facts = contents.read_facts(db, "boats", choose_trajectories(db, "boats", ()))
+    segments = facts["segments"]
+    shown = [
+        (facts["labels"][i], flag) for i, flag in zip(segments["label"], segments["is_example"], strict=True)
+    ]
+    view = db.rows("SELECT label, source FROM trajseg.segments ORDER BY trajectory, started_at, ended_at")
+    assert shown == [(row["label"], row["source"] == "example") for row in view]
+    assert ("moored", True) in shown
 
 
 def test_fixes_that_compress_badly_are_thinned_until_the_file_fits(db, tmp_path, monkeypatch):
