@@ -39,6 +39,14 @@ def test_a_frame_comes_back_with_its_columns_and_labels(database, table):
     assert set(points.segment_id) == set(boats.segments().id)
 
 
+def test_a_query_may_return_any_type(database):
+    database.sql("CREATE TYPE gear AS ENUM ('pots')")
+    query = "SELECT ST_Extent(ST_Point(%(x)s, 2)) AS box, 'pots'::gear, ST_Point(1, 2) AS geom"
+    (row,) = database.sql(query, x=1)
+    assert (row["box"], row["gear"]) == ("BOX(1 2,1 2)", "pots")
+    assert shapely.from_wkb(row["geom"]) == shapely.Point(1, 2)
+
+
 @pytest.mark.parametrize("method", ["learned", "spd"])
 def test_arrays_give_the_segments_that_the_database_does(database, table, method):
     boats = database.load(table, "boats")
