@@ -321,6 +321,11 @@ def test_a_moored_boat_and_a_repeated_route_are_not_taken_for_a_shifted_track(db
         assert import_tracks(db, "ferry", [track(np.arange(20) + 60 * hour, range(20))]).n_stored == 20
 
 
+def test_the_account_counts_one_spike_in_the_singular(cli, tmp_path):
+    track(range(11), [0] * 5 + [100_000] + [0] * 5).write_csv(tmp_path / "d.csv")
+    assert "1 spike flagged as an outlier" in cli("import", tmp_path / "d.csv", "--max-speed", 50).out
+
+
 def test_a_dataset_that_was_set_up_first_gets_what_a_new_one_gets(db):
     rows = track([*range(11), 500], [0] * 5 + [100_000] + [0] * 6)
     new = import_tracks(db, "new", [rows], limits=Limits.parse("15min", 50))

@@ -117,6 +117,7 @@ def _print_account(dataset: str, result: "Imported", dry_run: bool) -> None:
         limits = " to ".join(dict.fromkeys(map(format_duration, result.gap_limits)))
         typer.echo(f"  {counted(result.n_gaps, 'gap')} in the dataset, at a limit of {limits} (--max-gap)")
     if result.n_spikes:
-        typer.echo(f"  {counted(result.n_spikes, 'spike')} flagged as outliers (--max-speed)")
+        spikes = counted(result.n_spikes, "spike flagged as an outlier", "spikes flagged as outliers")
+        typer.echo(f"  {spikes} (--max-speed)")
     if dry_run:
         typer.echo("Nothing was stored (--dry-run). The counts are those for a new dataset.")
