@@ -2,9 +2,11 @@
 
 import csv
 import json
+import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import geopandas as gpd
@@ -13,11 +15,12 @@ import polars as pl
 import pyogrio
 import pytest
 import shapely
+from psycopg import sql
 
 from tests.debian import wait_until
 from tests.tracks import add_line, add_simulated
 from trajseg_db.core.simulation import simulate
-from trajseg_db.db.frames import points, queries
+from trajseg_db.db.frames import points, queries, snapshot
 from trajseg_db.db.points import read_points
 from trajseg_db.errors import TrajsegError
 from trajseg_db.operations.loading.importing import import_tracks
@@ -167,6 +170,15 @@ def test_a_failure_half_way_leaves_the_old_file_and_nothing_else(db, boats, tmp_
             export(db, "boats", path, ["points"])
     assert [path.read_bytes() for path in paths] == before
     assert sorted(tmp_path.iterdir()) == sorted(paths)
+
+
+def test_a_connection_still_works_after_ctrl_c_during_a_read(db):
+    frames = queries.select(db, {"slept": "pg_sleep(30)::text"}, sql.SQL("generate_series(1, 1)"))
+    signal.signal(signal.SIGUSR1, signal.default_int_handler)  # SIGINT may be ignored in the background
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGUSR1]).start()
+    with pytest.raises(KeyboardInterrupt), snapshot(db):
+        list(frames)
+    assert db.value("SELECT 1") == 1
 
 
 def test_a_terminated_export_leaves_no_draft(db, db_url, tmp_path):

@@ -1,6 +1,7 @@
 """The result of any query as polars frames, through COPY."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
 
 import polars as pl
 import psycopg
@@ -56,7 +57,7 @@ def _copy_out(connection: Connection, query: sql.Composable, schema: pl.Schema) 
     statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv, HEADER)").format(query)
     driver = connection.driver
     rows = bytearray()
-    with plain_errors(), driver.cursor() as cursor, cursor.copy(statement) as copy:
+    with plain_errors(), _left_usable(connection), driver.cursor() as cursor, cursor.copy(statement) as copy:
         # libpq hands over a row at a time, and psycopg's own loop would take longer than the server.
         next_row = driver.pgconn.get_copy_data
         copy.read()  # the header: waits for the query to start in a way that Ctrl-C can end
@@ -69,6 +70,16 @@ def _copy_out(connection: Connection, query: sql.Composable, schema: pl.Schema) 
         if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
             raise psycopg.errors.error_from_result(result)
     yield _parse(bytes(rows), schema) if rows else schema.to_frame()
+
+
+@contextmanager
+def _left_usable(connection: Connection) -> Iterator[None]:
+    """On Ctrl-C before the first row, psycopg cancels a COPY but leaves the connection in the middle of it."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        connection.driver.pgconn.exec_(b"")  # libpq first discards what is pending
+        raise
 
 
 def _parse(rows: bytes, schema: pl.Schema) -> pl.DataFrame:
