@@ -326,6 +326,11 @@ def test_the_account_counts_one_spike_in_the_singular(cli, tmp_path):
     assert "1 spike flagged as an outlier" in cli("import", tmp_path / "d.csv", "--max-speed", 50).out
 
 
+def test_a_speed_limit_in_knots_is_refused_with_the_unit_to_use(cli, tmp_path):
+    track(range(11), range(11)).write_csv(tmp_path / "d.csv")
+    assert "metres a second" in cli("import", tmp_path / "d.csv", "--max-speed", "30kn", status=1).err
+
+
 def test_a_dataset_that_was_set_up_first_gets_what_a_new_one_gets(db):
     rows = track([*range(11), 500], [0] * 5 + [100_000] + [0] * 6)
     new = import_tracks(db, "new", [rows], limits=Limits.parse("15min", 50))

@@ -14,6 +14,7 @@ from trajseg_db.db import bulk
 from trajseg_db.db.connection import Connection
 from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.wire import timestamps
+from trajseg_db.errors import InputError
 from trajseg_db.operations.loading.label import put_examples
 from trajseg_db.operations.loading.storing import Appender, Filler
 from trajseg_db.operations.progress import SILENT, Progress
@@ -37,10 +38,13 @@ class Limits:
 
     @classmethod
     def parse(cls, max_gap: object = None, max_speed: object = None) -> "Limits":
-        return cls(
-            None if max_gap is None else timedelta(seconds=settings.duration_s(max_gap)),
-            None if max_speed is None else settings.number(1e-6)(max_speed),
-        )
+        gap = None if max_gap is None else timedelta(seconds=settings.duration_s(max_gap))
+        try:
+            return cls(gap, None if max_speed is None else settings.number(1e-6)(max_speed))
+        except InputError:
+            raise InputError(
+                f"The speed limit must be a number above zero, in metres a second, and {max_speed!r} is not."
+            ) from None
 
 
 @dataclass
