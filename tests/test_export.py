@@ -1,17 +1,21 @@
 """Exports, read back by other libraries."""
 
+import _thread
 import csv
 import json
+import operator
 import signal
 import sqlite3
 import subprocess
 import sys
 import threading
 from contextlib import closing
+from functools import partial
 
 import geopandas as gpd
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyogrio
 import pytest
 import shapely
@@ -172,10 +176,30 @@ def test_a_failure_half_way_leaves_the_old_file_and_nothing_else(db, boats, tmp_
     assert sorted(tmp_path.iterdir()) == sorted(paths)
 
 
-def test_a_connection_still_works_after_ctrl_c_during_a_read(db):
+@pytest.fixture
+def ctrl_c():
+    """Marks an interrupt as pending. SIGINT itself may be ignored in the background."""
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    yield partial(_thread.interrupt_main, signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, before)
+
+
+def test_ctrl_c_before_gdal_asks_for_rows_is_no_error_of_gdals(db, ctrl_c, tmp_path, monkeypatch):
+    add_line(db, "d", range(9), range(9))
+
+    def interrupted(stream, *arguments, **options):
+        # Through Arrow's C interface, as GDAL reads, and with no Python between the two calls.
+        list(map(operator.call, [ctrl_c, pa.RecordBatchReader.from_stream(stream).read_all]))
+
+    monkeypatch.setattr(pyogrio, "write_arrow", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        export(db, "d", "d.gpkg", ["points"])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_connection_still_works_after_ctrl_c_during_a_read(db, ctrl_c):
     frames = queries.select(db, {"slept": "pg_sleep(30)::text"}, sql.SQL("generate_series(1, 1)"))
-    signal.signal(signal.SIGUSR1, signal.default_int_handler)  # SIGINT may be ignored in the background
-    threading.Timer(0.5, signal.raise_signal, [signal.SIGUSR1]).start()
+    threading.Timer(0.5, ctrl_c).start()
     with pytest.raises(KeyboardInterrupt), snapshot(db):
         list(frames)
     assert db.value("SELECT 1") == 1

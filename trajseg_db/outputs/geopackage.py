@@ -69,8 +69,9 @@ def write_layer(frames: Frames, path: Path, layer: str, kind: str, dataset: str)
     """As one stream, which lets GDAL build the spatial index in bulk."""
     failures: list[BaseException] = []
 
-    def batches() -> Iterator[pa.RecordBatch]:
+    def batches() -> Iterator[pa.RecordBatch | None]:
         try:
+            yield None
             for table in chain([first], tables):
                 yield from table.to_batches()
         except (Exception, KeyboardInterrupt) as error:  # GDAL would report it as one of its own
@@ -78,11 +79,13 @@ def write_layer(frames: Frames, path: Path, layer: str, kind: str, dataset: str)
 
     tables = arrow_tables(frames, "geom")
     first = next(tables)
+    stream = batches()
+    next(stream)  # into its `try`, for a Ctrl-C that comes while GDAL opens the file
     callers_cache = pyogrio.get_gdal_config_option(_CACHE_OPTION)
     pyogrio.set_gdal_config_options({_CACHE_OPTION: _CACHE_MEGABYTES})
     try:
         pyogrio.write_arrow(
-            pa.RecordBatchReader.from_batches(first.schema, batches()),
+            pa.RecordBatchReader.from_batches(first.schema, stream),
             path,
             layer=layer,
             driver="GPKG",
