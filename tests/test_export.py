@@ -228,3 +228,13 @@ def test_bad_requests_name_their_cause(db, cli, tmp_path):
     ]:
         assert message in cli("export", *arguments, status=1).err
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("file", ["points.csv", "points.gpkg", "points.parquet"])
+def test_importing_exported_points_makes_no_example_of_a_prediction(db, boats, cli, file):
+    cli("export", "boats", file, "--layer", "points")
+    labels = "SELECT array_agg(DISTINCT label) FROM trajseg.examples WHERE dataset = %(name)s"
+    assert "except a model's" in cli("import", file, "--dataset", "copy").out
+    assert len(db.value(labels, name="copy")) == 1
+    cli("import", file, "--dataset", "whole", "--label", "label")
+    assert "stay" in set(db.value(labels, name="whole")) - set(db.value(labels, name="copy"))

@@ -17,6 +17,7 @@ class Export:
     missing: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # "not available" codes
     invalid: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # values that mark a fix as bad
     keeps_na: bool = False  # where NA is the North Atlantic
+    label_source: str | None = None  # the column that says "model" where a label is a prediction
 
 
 _AIS_MISSING = {
@@ -33,6 +34,7 @@ _ARGOS_INVALID = dict.fromkeys(("locquality", "locationclass"), ("z",))
 _MOVEBANK_INVALID = {"visible": ("false", "f", "0"), "manuallymarkedoutlier": ("true", "t", "1")}
 
 EXPORTS = (
+    Export("trajseg", "segmentid isoutlier label source", {}, label_source="source"),
     Export(
         "Movebank",
         "timestamp locationlong locationlat",

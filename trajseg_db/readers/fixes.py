@@ -84,6 +84,8 @@ class FixReader:
         subject, label = (
             as_guarded_text(chunk[column]) if column else nothing for column in (layout.subject, layout.label)
         )
+        if layout.label_source:
+            label = label.zip_with(as_text(chunk[layout.label_source]).ne_missing("model"), nothing)
         track = as_ids(chunk[layout.id]) if layout.id else nothing.fill_null(self._table.stem)
         if self.has_local_ids and layout.id:
             track = f"{self._table.stem}/" + track

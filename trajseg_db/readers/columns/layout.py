@@ -24,6 +24,7 @@ class Layout:
     lat: str  # the same as `lon` for a column of WKT points
     hemispheres: tuple[str, ...]  # the E/W and N/S columns that some loggers write
     label: str | None
+    label_source: str | None  # tells predictions, which are no examples, from the other labels
     sixtieths: Mapping[str, tuple[str, ...]]  # by column of whole degrees, those of its minutes and seconds
 
     @property
@@ -31,6 +32,8 @@ class Layout:
         found = {"trajectory": self.id, "subject": self.subject, "time": " + ".join(self.time)}
         lon, lat = (" + ".join([axis, *self.sixtieths[axis]]) for axis in (self.lon, self.lat))
         found |= {"longitude": lon, "latitude": lat, "label": self.label}
+        if self.label_source:
+            found["label"] = f"{self.label}, except a model's (--label {self.label} takes those too)"
         return {role: column for role, column in found.items() if column}
 
     @property
@@ -56,7 +59,11 @@ def find_layout(header: Header) -> Layout:
     hemispheres = (*header.like({"ew"}), *header.like({"ns"}))
     hemispheres *= len(hemispheres) == 2
     sixtieths = {lon: _sixtieths(header, lon, names.LON), lat: _sixtieths(header, lat, names.LAT)}
-    return Layout(header.export, track or subject, subject, time, lon, lat, hemispheres, label, sixtieths)
+    key = header.export.label_source
+    source = header.like({key})[0] if key and label and not header.options.label else None
+    return Layout(
+        header.export, track or subject, subject, time, lon, lat, hemispheres, label, source, sixtieths
+    )
 
 
 def _sixtieths(header: Header, degrees: str, axis: frozenset[str]) -> tuple[str, ...]:
