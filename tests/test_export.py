@@ -39,7 +39,7 @@ SUFFIXES = (".gpkg", ".parquet", ".geojson", ".csv")
 @pytest.fixture(autouse=True)
 def _small_batches_in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(queries, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(queries, "BATCH_ROWS", 7)
     monkeypatch.setattr(points, "BATCH_CELLS", 3000)
 
 

@@ -19,9 +19,7 @@ from trajseg_db.errors import InputError
 WKB = "ST_AsBinary(geom)"
 
 _ORDER = ("segmentation", "trajectory", "started_at", "ended_at", "arrived_at", "time", "id")
-# COPY writes text, in a form that these settings decide.
-_SETTINGS = """SELECT set_config('timezone', 'UTC', true), set_config('datestyle', 'ISO', true),
-    set_config('extra_float_digits', '1', true), set_config('bytea_output', 'hex', true), set_config('jit', 'off', true),
+_SETTINGS = """SELECT set_config('jit', 'off', true), set_config('cursor_tuple_fraction', '1', true),
     set_config('search_path', extnamespace::regnamespace::text, true)
 FROM pg_extension WHERE extname = 'postgis'"""
 _VIEWS = """SELECT c.relname::text AS name, EXISTS (
