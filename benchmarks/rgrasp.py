@@ -8,6 +8,7 @@ A rate that holds as the trajectory grows shows linear time. Compilation and tra
 import argparse
 import os
 import time
+from dataclasses import replace
 
 from trajseg_db.core import methods
 from trajseg_db.core.segmenter import Training
@@ -32,12 +33,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fixes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     sizes, cores = parser.parse_args().fixes, thread_count()
-    training = Training(one_boat(10_000, seed=1), LABELS, ("speed", "turn"), features_are_fixed=True)
+    training = Training(one_boat(10_000, seed=1), LABELS, ("speed", "turn"))
     tracks = [one_boat(size, seed=0).without_examples() for size in sizes]
 
     print(f"| method | fixes | fixes/s, one core | fixes/s, {cores} cores |\n|---|---|---|---|")
     for name in (name for name in methods.METHODS if name != "learned"):
-        model = methods.fit(name, training)
+        is_fixed = methods.method_class(name).reads_features
+        model = methods.fit(name, replace(training, features_are_fixed=is_fixed))
         model.segment(training.fixes)
         for fixes in tracks:
             rates = (f"{fixes_per_second(model, fixes, threads):,.0f}" for threads in (1, cores))
