@@ -12,8 +12,10 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET enable_sort = of
 DECLARE
     segmentation_id integer := (SELECT m.segmentation_id FROM models m WHERE m.id = model_id);
     candidates CURSOR FOR
-        SELECT r.trajectory_id, least(t.n_points, estimate_points(t, r.changed_from, r.changed_until) + 4 * margin)
-        FROM stale_ranges r JOIN trajectories t ON t.id = r.trajectory_id AND t.unsurveyed_from IS NULL
+        -- OFFSET keeps the queue outermost. From the trajectories, each batch would pass over all that are done.
+        SELECT r.trajectory_id, work.n_points FROM stale_ranges r CROSS JOIN LATERAL (
+            SELECT least(t.n_points, estimate_points(t, r.changed_from, r.changed_until) + 4 * margin) AS n_points
+            FROM trajectories t WHERE t.id = r.trajectory_id AND t.unsurveyed_from IS NULL OFFSET 0) work
         WHERE r.segmentation_id = segmentation_id AND r.failures < max_failures
             AND r.trajectory_id <> ALL (except_ids) AND (only_ids IS NULL OR r.trajectory_id = ANY (only_ids))
         ORDER BY r.trajectory_id FOR UPDATE OF r SKIP LOCKED;
