@@ -13,6 +13,7 @@ Shorts = NDArray[np.int16]
 Bytes = NDArray[np.uint8]
 
 MICROSECONDS = 1_000_000
+DAY = 86_400 * MICROSECONDS
 
 
 def run_bounds(*keys: NDArray[Any]) -> Ints:

@@ -42,7 +42,7 @@ def read_fixes(session: Session, dataset_id: int, ranges: Ranges, features: Sequ
         stretch=stretch_numbers(points.range, points.time, max_gap[points.range]),
         known=np.full(len(points.time), NO_LABEL),
         bridgeable=is_bridgeable.astype(np.bool_)[points.range],
-        is_outlier=points.is_invalid | points.is_spike,
+        is_outlier=points.is_outlier,
         columns={
             name: found[name] if name in found else np.full(len(points.time), np.nan) for name in columns
         },

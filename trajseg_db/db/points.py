@@ -59,6 +59,10 @@ class Points(NamedTuple):
     is_spike: Bools
     measurements: Sequence[Floats] = ()
 
+    @property
+    def is_outlier(self) -> Bools:
+        return self.is_invalid | self.is_spike
+
     def take(self, rows: Ints | Bools) -> "Points":
         columns = (column[rows] for column in self[:-1])
         return Points._make((*columns, [values[rows] for values in self.measurements]))

@@ -42,11 +42,7 @@ def _topics() -> list[Path]:
 @cache
 def digest() -> str:
     """Changes whenever a migration, an SQL file or the vocabulary does."""
-    sources = [
-        *sorted((MIGRATIONS / "versions").glob("*.py")),
-        *_topics(),
-        *sorted(SQL.glob("install/*.sql")),
-    ]
+    sources = [*sorted((MIGRATIONS / "versions").glob("*.py")), *sorted(SQL.rglob("*.sql"))]
     text = vocabulary_sql() + "".join(path.read_text("utf-8") for path in sources)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from trajseg_db.core.arrays import DAY
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
-from trajseg_db.readers.cells.times import DAY, TimeReader, are_dates, joined
+from trajseg_db.readers.cells.times import TimeReader, are_dates, joined
 from trajseg_db.readers.cells.values import as_guarded_text, as_ids, as_text
 from trajseg_db.readers.columns.header import Header
 from trajseg_db.readers.columns.layout import find_id

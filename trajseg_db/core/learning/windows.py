@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, Singles, run_bounds
+from trajseg_db.core.arrays import DAY, MICROSECONDS, Bools, Floats, Ints, Singles, run_bounds
 from trajseg_db.core.features import motion, unit_vectors
 from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.learning import steps
@@ -21,7 +21,6 @@ LAGS = (2, 6, 20, 64)  # a fix is compared with those from LAGS[level - 1] up to
 TILE = 4096  # fixes whose features stay in the cache together
 BLOCK = 5 * TILE  # fixes in one thread's task
 CLOCK = "(time)"  # the source of the sampling interval and the time of day
-DAY = 86_400 * MICROSECONDS
 
 # At each level, these join the thirds of the level below.
 JOINED = {

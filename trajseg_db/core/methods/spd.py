@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
+from trajseg_db.core.arrays import DAY, MICROSECONDS, Floats, Ints
 from trajseg_db.core.compiling import inlined_kernel, kernel
 from trajseg_db.core.features import unit_vectors
 from trajseg_db.core.fixes import Fixes
@@ -16,7 +16,7 @@ from trajseg_db.core.settings import duration_s, number
 from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
 RADIUS_M, MIN_DURATION_S = 100.0, 600.0
-LONGEST_BRIDGE = 86_400 * MICROSECONDS
+LONGEST_BRIDGE = DAY
 FEWEST_STEPS = 2  # by default a stay spans this many typical steps, since two close fixes may be chance
 # The radius that holds nearly all of the jitter, as a multiple of its lower quartile.
 NOISE_FACTOR = 4

@@ -96,7 +96,7 @@ def _read_fixes(
             pl.Series("id", unpack_array(ids)),
             pl.Series("trajectory_id", ranges.trajectory_id[points.range], pl.Int32),
             pl.Series("time", points.time).cast(pl.Datetime("us", "UTC")),
-            pl.Series("is_outlier", points.is_invalid | points.is_spike),
+            pl.Series("is_outlier", points.is_outlier),
             pl.Series("lon", points.lon),
             pl.Series("lat", points.lat),
         ]

@@ -50,7 +50,7 @@ def _sample(session: Session, dataset_id: int) -> Floats:
     parts = []
     for _, ranges in batches(session, dataset_id, ids, n_points, PIECE_POINTS):
         points = read_points(session, dataset_id, ranges)
-        is_good = ~(points.is_invalid | points.is_spike)
+        is_good = ~points.is_outlier
         parts.append(np.stack([points.lon[is_good][::stride], points.lat[is_good][::stride]]))
         for is_on_side in (is_good & (points.lon < 0), is_good & (points.lon >= 0)):
             if is_on_side.any():

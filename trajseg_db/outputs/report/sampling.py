@@ -77,7 +77,7 @@ def read_sample(session: Session, chosen: Chosen) -> Sample:
 
 def _read(session: Session, chosen: Chosen, tracks: Ints, ranges: Ranges) -> Sample:
     points = read_points(session, chosen.dataset_id, ranges)
-    is_good = ~(points.is_invalid | points.is_spike)
+    is_good = ~points.is_outlier
     track, time = tracks[points.range[is_good]], points.time[is_good]
     lon, lat = points.lon[is_good], points.lat[is_good]
     is_step = (np.diff(track) == 0) & (np.diff(time) <= chosen.max_gap[track[1:]])

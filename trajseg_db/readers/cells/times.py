@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
-from trajseg_db.core.arrays import MICROSECONDS
+from trajseg_db.core.arrays import DAY, MICROSECONDS
 from trajseg_db.errors import InputError
 from trajseg_db.readers import names
 from trajseg_db.readers.cells import dates
@@ -13,7 +13,6 @@ from trajseg_db.readers.cells.values import as_numbers, as_text, per_distinct
 from trajseg_db.readers.cells.zones import OFFSET, ZONE_HOURS, in_zone, time_zone
 from trajseg_db.readers.rules import EARLIEST, LATEST
 
-DAY = 86_400 * MICROSECONDS
 # Microseconds in one unit, and at zero.
 _COUNTS = {
     "epoch": (MICROSECONDS, 0),
