@@ -208,8 +208,7 @@ def test_named_features_are_the_only_ones_read():
 
 def test_the_estimate_and_confidence_match_accuracy_on_new_tracks():
     model, fixes = noisy_model(), simulated(20_000, noise=2.5, seed=10)
-    # On tracks this noisy, over ten seeds, the estimate is 0.03 too high, give or take 0.02.
-    assert model.summary()["estimated_auc"] == pytest.approx(accuracy(model, fixes), abs=0.07)
+    assert model.summary()["estimated_auc"] == pytest.approx(accuracy(model, fixes), abs=0.05)
     found = model.segment(fixes.without_examples())
     confidence, right = (
         np.repeat(found.confidence, found.end - found.start),
