@@ -3,6 +3,8 @@ FROM postgres:15-bookworm
 
 COPY pyproject.toml README.md /usr/src/trajseg/
 COPY trajseg_db /usr/src/trajseg/trajseg_db
+COPY sql /usr/src/trajseg/sql
+COPY migrations /usr/src/trajseg/migrations
 COPY docker/install.sh /usr/src/trajseg/docker/
 RUN /usr/src/trajseg/docker/install.sh /opt/trajseg && rm -rf /var/lib/apt/lists/* /root/.cache
 COPY docker/set-up-database.sh /docker-entrypoint-initdb.d/

@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+CHECKOUT = Path(__file__).parents[1]
 BIN = Path("/usr/lib/postgresql/15/bin")
 EXTENSIONS = Path("/usr/share/postgresql/15/extension")
 PGBOUNCER = Path("/usr/sbin/pgbouncer")
@@ -131,13 +132,23 @@ def running_pgbouncer(cluster, database):
                 pool.kill()
 
 
+def is_open_to_all(path):
+    return os.geteuid() != 0 or all(folder.stat().st_mode & 0o001 for folder in [path, *path.parents])
+
+
 def open_to_all(path, copies):
     """`path` if every account can reach it, or else a copy of it in the open folder `copies`."""
-    if os.geteuid() != 0 or all(folder.stat().st_mode & 0o001 for folder in [path, *path.parents]):
+    if is_open_to_all(path):
         return path
     copy = Path(tempfile.mkdtemp(dir=copies))
     copy.chmod(0o755)
     return Path(shutil.copytree(path, copy / path.name, ignore=shutil.ignore_patterns("*.nb[ic]")))
+
+
+def copy_source(folder):
+    """What a process needs of the checkout in order to import trajseg from `folder`."""
+    for name in ("trajseg_db", "sql", "migrations"):
+        shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
 
 
 @contextmanager
@@ -145,13 +156,14 @@ def importable_by_all():
     """A sys.path on which Debian's Python, run by any account, finds trajseg and what it needs."""
     import numpy
 
-    import trajseg_db
-
     require("python3", PYTHON.exists())
     ask_version = [PYTHON, "-c", "import sys; print(sys.implementation.cache_tag)"]
     same_version = subprocess.check_output(ask_version, text=True).strip() == sys.implementation.cache_tag
     require("python3, in the version that runs these tests", same_version)
     with tempfile.TemporaryDirectory(prefix="trajseg-test-", dir="/tmp") as copies:
         Path(copies).chmod(0o755)
-        package = open_to_all(Path(trajseg_db.__file__).parent, copies)
-        yield [str(package.parent), str(open_to_all(Path(numpy.__file__).parents[1], copies))]
+        source = CHECKOUT
+        if not is_open_to_all(source):
+            source = Path(copies)
+            copy_source(source)
+        yield [str(source), str(open_to_all(Path(numpy.__file__).parents[1], copies))]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-import trajseg_db
 from tests import debian
+from tests.debian import CHECKOUT
 from tests.install.servers import sql
 from tests.install.work import EVERY_JOB, boats, fill
 from tests.tracks import assert_segments_tile, stored_segments
@@ -20,8 +20,6 @@ from trajseg_db.operations.loading.importing import Limits, import_tracks
 from trajseg_db.operations.segmenting.segment import segment
 
 pytestmark = pytest.mark.database
-
-CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +48,7 @@ def test_two_clients_work_through_a_transaction_pooler(cluster, do):
 def test_kernels_compile_where_nothing_can_be_written(cluster):
     sql(cluster.url(), "CREATE DATABASE uncached")
     with debian.importable_by_all() as paths, debian.folder_of("root") as folder:
-        shutil.copytree(
-            Path(trajseg_db.__file__).parent,
-            folder / "trajseg_db",
-            ignore=shutil.ignore_patterns("__pycache__"),
-        )
+        debian.copy_source(folder)
         boats(600).drop("label").write_csv(folder / "boats.csv")
         for path in [folder, *folder.rglob("*")]:
             path.chmod(0o555)
@@ -103,8 +97,9 @@ def test_an_installed_package_does_the_main_job_outside_the_checkout(source, emp
     )
     assert sql(empty_url, "SELECT sum(n_points), count(DISTINCT label) FROM trajseg.segments") == [(1800, 3)]
     shipped = next(venv.glob("lib/*/site-packages")) / "trajseg_db"
-    assert package_files(shipped) == package_files(CHECKOUT / "trajseg_db")
+    beside = {Path(name, path) for name in ("sql", "migrations") for path in files_in(CHECKOUT / name)}
+    assert files_in(shipped) == files_in(CHECKOUT / "trajseg_db") | beside
 
 
-def package_files(package):
-    return {path.relative_to(package) for path in package.rglob("*.*") if "__pycache__" not in path.parts}
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}

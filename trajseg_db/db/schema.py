@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from trajseg_db.db.session import Session
 
 PACKAGE = Path(__file__).parents[1]
-SQL = PACKAGE / "sql"
-MIGRATIONS = PACKAGE / "migrations"
+# A wheel has the two folders inside the package. A checkout has them beside it.
+_ROOT = PACKAGE if (PACKAGE / "sql").is_dir() else PACKAGE.parent
+SQL = _ROOT / "sql"
+MIGRATIONS = _ROOT / "migrations"
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('trajseg schema'))"
 # The catalog answers everyone, whereas a name in a schema can only be looked up with rights to that schema.
