@@ -89,6 +89,5 @@ EXECUTE FUNCTION apply_label_edits();
 -- QGIS saves a selection as one UPDATE a point, all in one transaction, so its edits wait for the commit.
 CREATE OR REPLACE TRIGGER apply AFTER UPDATE ON trajseg.labelled_points
 FOR EACH STATEMENT WHEN (current_setting('application_name') NOT LIKE 'QGIS%') EXECUTE FUNCTION apply_label_edits();
-DROP TRIGGER IF EXISTS apply ON label_edits;  -- OR REPLACE does not take constraint triggers
 CREATE CONSTRAINT TRIGGER apply AFTER INSERT ON label_edits INITIALLY DEFERRED
 FOR EACH ROW WHEN (current_setting('application_name') LIKE 'QGIS%') EXECUTE FUNCTION apply_label_edits();

@@ -42,7 +42,7 @@ BEGIN
     COMMENT ON SCHEMA trajseg IS 'Segmented tracks and their places: the views and functions for users.';
     COMMENT ON SCHEMA trajseg_data IS 'The tables and private functions behind schema trajseg.';
 
-    SET LOCAL client_min_messages = warning;  -- DROP IF EXISTS has nothing to tell the user
+    SET LOCAL client_min_messages = warning;  -- notices about our own objects tell the user nothing
     PERFORM set_config('trajseg.earlier_routines', coalesce(array_agg(oid), '{}')::text, true)
     FROM pg_proc WHERE pronamespace IN (to_regnamespace('trajseg'), to_regnamespace('trajseg_data'));
     PERFORM set_config(

@@ -26,6 +26,22 @@ BEGIN
         IF object.is_new THEN EXECUTE format('REVOKE ALL ON ROUTINE %s FROM PUBLIC', object.name); END IF;
         IF has_roles THEN EXECUTE format('GRANT EXECUTE ON ROUTINE %s TO %I', object.name, object.role); END IF;
     END LOOP;
+
+    -- What administrators had granted on the private routines and views that clear.sql dropped.
+    FOR object IN
+        SELECT made.target, given.privilege_type, given.is_grantable,
+            coalesce(nullif(given.grantee, 0)::regrole::text, 'PUBLIC') AS grantee
+        FROM jsonb_to_recordset(current_setting('trajseg.earlier_grants')::jsonb)
+            AS given (names name[], grantee oid, privilege_type text, is_grantable boolean, is_on_all_functions boolean)
+        JOIN (SELECT proname, pronamespace, 'ROUTINE ' || oid::regprocedure, true FROM pg_proc
+              UNION ALL SELECT relname, relnamespace, 'TABLE ' || oid::regclass, false FROM pg_class WHERE relkind = 'v'
+        ) made (name, schema, target, is_routine) ON made.is_routine = (given.privilege_type = 'EXECUTE')
+        WHERE made.schema = 'trajseg_data'::regnamespace AND made.name = ANY (private_names())
+            AND (made.name = ANY (given.names) OR given.is_on_all_functions)
+    LOOP
+        EXECUTE format('GRANT %s ON %s TO %s %s', object.privilege_type, object.target, object.grantee,
+            CASE WHEN object.is_grantable THEN 'WITH GRANT OPTION' END);
+    END LOOP;
     IF NOT has_roles THEN RETURN; END IF;
 
     -- A view is edited only through its triggers, and whatever can be edited is a label or a name.

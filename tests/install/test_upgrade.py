@@ -31,6 +31,32 @@ NEXT_SQL = """
 CREATE OR REPLACE VIEW trajseg.notes AS SELECT id, note FROM datasets;
 CREATE OR REPLACE FUNCTION trajseg.note() RETURNS text LANGUAGE sql STABLE RETURN (SELECT min(note) FROM datasets);
 """
+# Everything here depends on the column that LAST_MIGRATION drops.
+PRIVATE_SQL = """
+CREATE OR REPLACE VIEW trajseg_data.noted AS SELECT id, note FROM datasets;
+CREATE OR REPLACE FUNCTION trajseg_data.note_of(id integer) RETURNS text LANGUAGE sql STABLE
+RETURN (SELECT n.note FROM noted n WHERE n.id = note_of.id);
+CREATE OR REPLACE FUNCTION trajseg_data.longer(a text, b text) RETURNS text LANGUAGE sql RETURN a || note_of(1);
+CREATE OR REPLACE AGGREGATE trajseg_data.longest(text) (SFUNC = longer, STYPE = text);
+CREATE OR REPLACE VIEW trajseg_data.longest_note AS SELECT longest(note) FROM noted;
+CREATE OR REPLACE VIEW trajseg.notes AS SELECT id, note FROM datasets WHERE note_of(id) <> '';
+CREATE OR REPLACE FUNCTION trajseg.note() RETURNS text LANGUAGE sql STABLE RETURN (TABLE longest_note);
+"""
+CHANGED_PRIVATE_SQL = """
+CREATE OR REPLACE VIEW trajseg_data.noted AS SELECT name, id FROM datasets;
+CREATE OR REPLACE FUNCTION trajseg_data.note_of(dataset_id integer) RETURNS text[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT name FROM noted WHERE id = dataset_id);
+CREATE OR REPLACE VIEW trajseg.notes AS SELECT id, name AS note FROM noted;
+CREATE OR REPLACE FUNCTION trajseg.note() RETURNS text LANGUAGE sql STABLE RETURN (note_of(1))[1];
+"""
+LAST_MIGRATION = """
+from alembic import op
+
+revision, down_revision = "last", "next"
+
+def upgrade():
+    op.drop_column("datasets", "note", schema="trajseg_data")
+"""
 
 
 @pytest.fixture
@@ -102,6 +128,43 @@ def test_an_upgrade_keeps_rows_grants_and_users_views(way, empty_url, extension_
             sql(guest_url, "SELECT trajseg.note()")
 
 
+@pytest.mark.parametrize("way", ["alembic", "extension"])
+def test_private_objects_change_or_go_with_no_word_in_a_migration(
+    way, db_url, empty_url, extension_folder, next_release
+):
+    def install(url):
+        extension.write_files(extension_folder)
+        by_extension = "DROP EXTENSION IF EXISTS trajseg;" + INSTALL
+        sql(url, by_extension) if way == "extension" else schema.upgrade(url)
+
+    next_release()
+    notes = schema.SQL / "99_next" / "notes.sql"
+    notes.write_text(PRIVATE_SQL)
+    install(db_url)
+    sql(db_url, "CREATE VIEW mine AS SELECT id, trajseg.note() FROM trajseg.notes")
+    notes.write_text(CHANGED_PRIVATE_SQL)
+    (schema.MIGRATIONS / "versions" / "last.py").write_text(LAST_MIGRATION)
+    schema.digest.cache_clear()
+    install(db_url)
+    install(empty_url)
+    assert sql(db_url, "SELECT trajseg.create_dataset('boats')", "TABLE mine") == [(1, "boats")]
+    sql(db_url, "DROP VIEW mine")
+    assert definitions(db_url) == definitions(empty_url)
+
+
+def test_grants_on_private_objects_outlast_an_upgrade_and_do_not_spread(db_url):
+    with new_login(db_url) as (guest, _):
+        sql(
+            db_url,
+            f"GRANT EXECUTE ON FUNCTION trajseg_data.hours TO {guest} WITH GRANT OPTION",
+            f"GRANT SELECT ON trajseg_data.models_in_force TO {guest}",
+            "GRANT EXECUTE ON FUNCTION trajseg_data.has_worker TO PUBLIC",
+        )
+        before = definitions(db_url)
+        schema.upgrade(db_url)
+        assert definitions(db_url) == before
+
+
 def test_an_older_trajseg_does_not_downgrade(empty_url, extension_folder, next_release):
     extension.write_files(extension_folder)
     sql(empty_url, INSTALL)
@@ -152,6 +215,7 @@ def test_migrations_match_the_models_and_can_be_undone(db_url):
     fresh = definitions(db_url)
     fill(db_url)
     alembic(command.check)
+    sql(db_url, ";".join(schema.before_migrations()))
     alembic(command.downgrade, "base")
     assert sql(db_url, "SELECT tablename FROM pg_tables WHERE schemaname LIKE 'trajseg%'") == [
         ("alembic_version",)

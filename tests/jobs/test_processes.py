@@ -13,6 +13,7 @@ import pytest
 from tests import debian
 from tests.debian import wait_until
 from tests.jobs.feed import assert_as_a_clean_run, feed, following, make_fixes, n_points
+from trajseg_db.db import schema
 from trajseg_db.db.connection import connect
 from trajseg_db.errors import DatabaseError, InputError, TrajsegError
 from trajseg_db.operations.jobs import server_jobs
@@ -182,6 +183,7 @@ def test_pg_cron_turns_new_rows_into_segments_and_places_with_no_outside_process
 
 def test_calls_run_at_once_inside_the_server(cluster, enable_python):
     enable_python(cluster.url())
+    schema.upgrade(cluster.url())  # which must leave the procedure that enable_python made
     with closing(connect(cluster.url())) as db:
         make_fixes(db)
         db.rows("SET jit_above_cost = 0")  # the server's LLVM, loaded here, must not clash with numba's

@@ -1,6 +1,7 @@
 """Installing the schema and checking its version: Alembic's tables, then the SQL files over them."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -31,14 +32,23 @@ SELECT has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(oi
 FROM pg_proc WHERE proname = 'version' AND pronamespace = to_regnamespace('trajseg')
 """
 _STAMP = """
-CREATE OR REPLACE FUNCTION trajseg.version() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE RETURN '{}';
+CREATE OR REPLACE FUNCTION trajseg_data.private_names() RETURNS name[] LANGUAGE sql STABLE RETURN '{names}'::name[];
+CREATE OR REPLACE FUNCTION trajseg.version() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE RETURN '{version}';
 COMMENT ON FUNCTION trajseg.version IS 'The installed release, and after the + a digest of its schema.';
 """
 
 
-def _topics() -> list[Path]:
-    """The SQL files in the order in which they are applied: that of their paths, folder by folder."""
-    return sorted(path for path in SQL.rglob("*.sql") if path.parent != SQL / "install")
+def _definitions() -> list[str]:
+    """The scripts that define routines and views. Files are applied in the order of their paths."""
+    files = sorted(path for path in SQL.rglob("*.sql") if path.parent != SQL / "install")
+    return [vocabulary_sql(), *(path.read_text("utf-8") for path in files)]
+
+
+def _names_in(schema: str) -> str:
+    """The routines and views that this version defines in a schema, as the text of an SQL array."""
+    scripts = "\n".join([*_definitions(), _STAMP])
+    names = re.findall(rf"^CREATE (?:OR REPLACE )?\w+ {schema}\.(\w+)", scripts, re.MULTILINE)
+    return "{" + ",".join(sorted(set(names))) + "}"
 
 
 @cache
@@ -67,14 +77,14 @@ def before_migrations() -> list[str]:
     return [
         _LOCK,
         f"SET LOCAL trajseg.release = '{release()}'",
-        install_step("roles"),
-        install_step("prepare"),
+        f"SET LOCAL trajseg.public_names = '{_names_in('trajseg')}'",
+        *map(install_step, ["roles", "prepare", "first_release", "clear"]),
     ]
 
 
 def after_migrations() -> list[str]:
-    topics = [path.read_text("utf-8") for path in _topics()]
-    return [vocabulary_sql(), *topics, _STAMP.format(full_version()), install_step("privileges")]
+    stamp = _STAMP.format(names=_names_in("trajseg_data"), version=full_version())
+    return [*_definitions(), stamp, install_step("privileges")]
 
 
 def alembic_config(connection: "SqlalchemyConnection") -> "Config":
