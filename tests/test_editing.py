@@ -10,7 +10,6 @@ import pytest
 
 from tests.tracks import add_examples, add_line, add_simulated, assert_segments_tile, at_minutes
 from trajseg_db.core.simulation import LABELS, START_US, simulate
-from trajseg_db.db.frames import points, select_view, snapshot
 from trajseg_db.errors import InputError
 from trajseg_db.operations.refresh import refresh
 
@@ -138,42 +137,6 @@ def test_points_labelled_before_any_segmentation_teach_the_first(db):
     assert shown(db) == truth[:1500] + [None] * 3000
     assert refresh(db, "d").segmentation.method == "learned"
     assert np.mean(np.array(shown(db))[1500:] == truth[1500:]) > 0.8
-
-
-@pytest.mark.parametrize("batch_cells", [1000, 1_000_000])
-def test_reading_points_in_bulk_gives_what_the_view_shows(db, monkeypatch, batch_cells):
-    monkeypatch.setattr(points, "BATCH_CELLS", batch_cells)
-
-    def assert_same():
-        rows = db.rows(
-            """SELECT *, json_build_object('lon', ST_X(geom), 'lat', ST_Y(geom)) AS geom
-            FROM trajseg.labelled_points ORDER BY trajectory, time"""
-        )
-        with snapshot(db):
-            assert [
-                row for frame in select_view(db, "labelled_points", "d") for row in frame.to_dicts()
-            ] == rows
-
-    boats = simulate(3, 400)
-    add_simulated(db, "d", boats, boats.time < START_US + 300 * 60e6)
-    assert_same()
-    refresh(db, "d")
-    assert_same()
-    db.rows(
-        "UPDATE trajseg.labelled_points SET label = %(label)s WHERE id %% 100 < 9 AND trajectory = '1'",
-        label=AWKWARD,
-    )
-    add_simulated(db, "d", boats, boats.track == 2)
-    assert_same()
-    db.rows(
-        """INSERT INTO trajseg.examples (dataset, trajectory, label, started_at, ended_at)
-        SELECT 'd', '2', 'typed', time - interval '70 s', time + interval '130 s' FROM trajseg.points
-        WHERE trajectory = '2' AND id %% 40 = %(remainder)s""",
-        remainder=0,
-    )
-    assert_same()
-    db.rows("SELECT trajseg.drop_segmentation(dataset, name) FROM trajseg.segmentations")
-    assert_same()
 
 
 @pytest.mark.parametrize(

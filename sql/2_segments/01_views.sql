@@ -16,49 +16,17 @@ WHERE NOT s.is_internal;
 COMMENT ON VIEW trajseg.segmentations IS 'The named results of each dataset, each with its model.';
 
 
--- Here and in labelled_points, a correction shows from the moment it is saved: it is looked up where the segments
--- are out of date. Aggregating a lookup's one row lets the planner drop it when its columns are not asked for.
-CREATE OR REPLACE VIEW trajseg.all_segments AS
-SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.subject, t.name AS trajectory,
-    coalesce(e.label, s.label) AS label,
-    s.started_at, s.ended_at, s.span_until - s.span_from AS duration, s.n_points, s.length_m,
-    s.length_m / nullif(date_part('epoch', s.span_until - s.span_from), 0) AS mean_speed_mps,
-    CASE WHEN e.label IS NULL THEN s.confidence ELSE 1 END AS confidence,
-    CASE WHEN s.is_example OR e.label IS NOT NULL THEN 'example' ELSE 'model' END AS source, s.geom
-FROM segments s
-JOIN segmentations n ON n.id = s.segmentation_id AND NOT n.is_internal
-JOIN datasets d ON d.id = n.dataset_id
-JOIN trajectories t ON t.id = s.trajectory_id AND t.dataset_id = d.id
-LEFT JOIN LATERAL (
-    SELECT min(e.label) AS label FROM (
-        SELECT e.label, e.ended_at, e.origin FROM examples e
-        WHERE e.trajectory_id = s.trajectory_id AND e.started_at <= s.started_at AND s.n_points > 0 AND (
-            SELECT s.ended_at >= r.changed_from AND s.started_at <= r.changed_until FROM stale_ranges r
-            WHERE r.segmentation_id = s.segmentation_id AND r.trajectory_id = s.trajectory_id)
-        ORDER BY e.started_at DESC LIMIT 1) e
-    WHERE e.ended_at >= s.ended_at AND e.origin = 'correction') e ON true;
-COMMENT ON VIEW trajseg.all_segments IS 'The segments of every segmentation. Filter on one before adding up.';
-
-
-CREATE OR REPLACE VIEW trajseg.segments AS
-SELECT id, dataset, subject, trajectory, label, started_at, ended_at, duration, n_points, length_m,
-    mean_speed_mps, confidence, source, geom
-FROM trajseg.all_segments WHERE is_current;
-COMMENT ON VIEW trajseg.segments IS
-    'The segments of each dataset''s current segmentation. started_at and ended_at are the first and last fix; '
-    'duration, length_m and geom also hold the step to a neighbour, so that they add up to the trajectory. '
-    'Setting label makes an example.';
-
-
--- Naming p.id in the lookups keeps the planner from caching them: no two fixes would share an entry.
-CREATE OR REPLACE VIEW trajseg.labelled_points AS
-SELECT p.id, d.name AS dataset, t.subject, t.name AS trajectory, p.time, p.is_invalid OR p.is_spike AS is_outlier,
+-- The one definition of a fix's label: views, exports and label_at all ask it. A fix has the label of its segment in
+-- the current segmentation. Where segments are stale a correction overrides that, and where there is no segment any
+-- example does. It is a view because a function would need its caller to have rights on the tables.
+-- Each lookup finds at most one row, and is an aggregate so that the planner can skip it when its columns are not
+-- asked for. `p.id > 0` is always true: it keeps the planner from caching lookups that no two fixes share.
+CREATE OR REPLACE VIEW trajseg_data.point_labels AS
+SELECT p.id, p.dataset_id, p.trajectory_id, p.time, p.is_invalid OR p.is_spike AS is_outlier, p.geom,
     s.id AS segment_id, coalesce(e.label, s.label) AS label,
-    CASE WHEN s.is_example OR e.label IS NOT NULL THEN 'example' WHEN s.id > 0 THEN 'model' END AS source, p.geom
+    CASE WHEN s.is_example OR e.label IS NOT NULL THEN 'example' WHEN s.id IS NOT NULL THEN 'model' END AS source
 FROM points p
-JOIN datasets d ON d.id = p.dataset_id
-JOIN trajectories t ON t.id = p.trajectory_id AND t.dataset_id = d.id
-LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
+LEFT JOIN segmentations n ON n.dataset_id = p.dataset_id AND n.is_current
 LEFT JOIN LATERAL (
     SELECT min(s.id) AS id, min(s.label) AS label, bool_or(s.is_example) AS is_example FROM (
         SELECT s.id, s.label, s.is_example, s.ended_at FROM segments s
@@ -74,48 +42,84 @@ LEFT JOIN LATERAL (
             WHERE r.segmentation_id = n.id AND r.trajectory_id = p.trajectory_id))
         ORDER BY e.started_at DESC LIMIT 1) e
     WHERE p.id > 0 AND e.ended_at >= p.time AND (e.origin = 'correction' OR s.id IS NULL)) e ON true;
+
+
+CREATE OR REPLACE VIEW trajseg.labelled_points AS
+SELECT p.id, d.name AS dataset, t.subject, t.name AS trajectory, p.time, p.is_outlier, p.segment_id, p.label, p.source,
+    p.geom
+FROM point_labels p
+JOIN datasets d ON d.id = p.dataset_id
+JOIN trajectories t ON t.id = p.trajectory_id AND t.dataset_id = d.id;
 COMMENT ON VIEW trajseg.labelled_points IS
     'Each fix with its segment in the current segmentation. Until it is segmented, only an example gives it a label. '
     'Setting label makes an example.';
 
 
--- labelled_points in brief: a fix has the values of its trajectory's last row that is not after it, else NULLs.
--- Where segments are out of date, the view itself is asked at each fix where its answer may change.
+-- Segments as the views and the report show them: a stale one takes the label of a correction that covers all of it.
+CREATE OR REPLACE VIEW trajseg_data.corrected_segments AS
+SELECT s.id, s.segmentation_id, s.trajectory_id, s.started_at, s.ended_at, s.span_from, s.span_until, s.n_points,
+    s.length_m, s.is_stay, s.geom, coalesce(e.label, s.label) AS label,
+    CASE WHEN s.is_example OR e.label IS NOT NULL THEN 'example' ELSE 'model' END AS source,
+    CASE WHEN e.label IS NULL THEN s.confidence ELSE 1 END AS confidence
+FROM segments s
+LEFT JOIN LATERAL (
+    SELECT min(e.label) AS label FROM (
+        SELECT e.label, e.ended_at, e.origin FROM examples e
+        WHERE e.trajectory_id = s.trajectory_id AND e.started_at <= s.started_at AND s.n_points > 0 AND (
+            SELECT s.ended_at >= r.changed_from AND s.started_at <= r.changed_until FROM stale_ranges r
+            WHERE r.segmentation_id = s.segmentation_id AND r.trajectory_id = s.trajectory_id)
+        ORDER BY e.started_at DESC LIMIT 1) e
+    WHERE e.ended_at >= s.ended_at AND e.origin = 'correction') e ON true;
+
+
+CREATE OR REPLACE VIEW trajseg.all_segments AS
+SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.subject, t.name AS trajectory, s.label,
+    s.started_at, s.ended_at, s.span_until - s.span_from AS duration, s.n_points, s.length_m,
+    s.length_m / nullif(date_part('epoch', s.span_until - s.span_from), 0) AS mean_speed_mps, s.confidence,
+    s.source, s.geom
+FROM corrected_segments s
+JOIN segmentations n ON n.id = s.segmentation_id AND NOT n.is_internal
+JOIN datasets d ON d.id = n.dataset_id
+JOIN trajectories t ON t.id = s.trajectory_id AND t.dataset_id = d.id;
+COMMENT ON VIEW trajseg.all_segments IS 'The segments of every segmentation. Filter on one before adding up.';
+
+
+CREATE OR REPLACE VIEW trajseg.segments AS
+SELECT id, dataset, subject, trajectory, label, started_at, ended_at, duration, n_points, length_m,
+    mean_speed_mps, confidence, source, geom
+FROM trajseg.all_segments WHERE is_current;
+COMMENT ON VIEW trajseg.segments IS
+    'The segments of each dataset''s current segmentation. started_at and ended_at are the first and last fix; '
+    'duration, length_m and geom also hold the step to a neighbour, so that they add up to the trajectory. '
+    'Setting label makes an example.';
+
+
+-- point_labels in brief, for exports: a fix is as the last of its trajectory's rows here that is not after it.
+-- With sorting off, the first fix after an edge comes from the index.
 CREATE OR REPLACE FUNCTION trajseg_data.label_changes(dataset_id integer)
 RETURNS TABLE (trajectory_id integer, "time" timestamptz, segment_id bigint, label text, source text)
-LANGUAGE sql STABLE SET jit = off
+LANGUAGE sql STABLE SET jit = off SET enable_sort = off
 BEGIN ATOMIC
-    WITH tracks AS MATERIALIZED (
-        SELECT t.id, d.name AS dataset, t.name, n.id AS segmentation_id, r.changed_from, r.changed_until,
-            n.id IS NOT NULL AND r.trajectory_id IS NULL AS is_fresh
-        FROM trajectories t
-        JOIN datasets d ON d.id = t.dataset_id
-        LEFT JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
-        LEFT JOIN stale_ranges r ON r.segmentation_id = n.id AND r.trajectory_id = t.id
-        WHERE d.id = label_changes.dataset_id
-    )
-    SELECT t.id, s.started_at, s.id, s.label, CASE WHEN s.is_example THEN 'example' ELSE 'model' END
-    FROM tracks t, LATERAL (
-        SELECT * FROM segments s
-        WHERE s.segmentation_id = t.segmentation_id AND s.trajectory_id = t.id AND s.n_points > 0 OFFSET 0) s
-    WHERE t.is_fresh
-    UNION ALL
-    SELECT t.id, v.*
-    FROM tracks t, LATERAL (
-        SELECT DISTINCT (
-            SELECT p.time FROM points p
-            WHERE p.dataset_id = label_changes.dataset_id AND p.trajectory_id = t.id AND p.time >= edge
-            ORDER BY p.time LIMIT 1) AS time
-        FROM (
-            SELECT s.started_at, s.ended_at FROM segments s
-            WHERE s.segmentation_id = t.segmentation_id AND s.trajectory_id = t.id
+    SELECT t.id, change.*
+    FROM trajectories t
+    LEFT JOIN segmentations n ON n.dataset_id = t.dataset_id AND n.is_current
+    LEFT JOIN stale_ranges r ON r.segmentation_id = n.id AND r.trajectory_id = t.id
+    CROSS JOIN LATERAL (
+        -- Where nothing is stale, nothing overrides the segments, and reading them is several times quicker.
+        SELECT s.started_at, s.id, s.label, s.source FROM corrected_segments s
+        WHERE r.trajectory_id IS NULL AND s.segmentation_id = n.id AND s.trajectory_id = t.id AND s.n_points > 0
+        UNION ALL
+        SELECT fix.* FROM (
+            SELECT s.started_at, s.ended_at FROM segments s WHERE s.segmentation_id = n.id AND s.trajectory_id = t.id
             UNION ALL SELECT e.started_at, e.ended_at FROM examples e WHERE e.trajectory_id = t.id
-            UNION ALL SELECT t.changed_from, t.changed_until
-        ) spans, unnest(ARRAY[started_at, ended_at + interval '1 microsecond']) AS edge
-    ) fix, LATERAL (
-        SELECT v.time, v.segment_id, v.label, v.source FROM trajseg.labelled_points v
-        WHERE v.dataset = t.dataset AND v.trajectory = t.name AND v.time = fix.time LIMIT 1) v
-    WHERE NOT t.is_fresh;
+            UNION ALL SELECT r.changed_from, r.changed_until) ranges
+        CROSS JOIN unnest(ARRAY[started_at, ended_at + interval '1 microsecond']) AS edge
+        CROSS JOIN LATERAL (
+            SELECT p.time, p.segment_id, p.label, p.source FROM point_labels p
+            WHERE p.dataset_id = label_changes.dataset_id AND p.trajectory_id = t.id AND p.time >= edge
+            ORDER BY p.time LIMIT 1) fix
+        WHERE r.trajectory_id IS NOT NULL OR n.id IS NULL) change
+    WHERE t.dataset_id = label_changes.dataset_id;
 END;
 
 

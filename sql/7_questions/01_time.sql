@@ -96,26 +96,39 @@ LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT SET en
 SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_variable
 DECLARE
+    dataset_id integer;
     current_id integer;
     trajectory_id integer;
+    fix_label text;
+    owner record;
 BEGIN
-    SELECT n.id, t.id INTO current_id, trajectory_id
+    SELECT d.id, n.id, t.id INTO dataset_id, current_id, trajectory_id
     FROM datasets d JOIN segmentations n ON n.dataset_id = d.id AND n.is_current
     LEFT JOIN trajectories t ON t.dataset_id = d.id AND t.name = trajectory WHERE d.name = dataset;
     IF NOT FOUND THEN
         PERFORM segmentation_id(dataset, NULL);  -- raises, with the reason
     END IF;
-    -- A fix that two segments' lines share has the label of the one that it is in.
-    RETURN (
-        SELECT near.label FROM (
-            (SELECT s.label, s.span_from, s.span_until, s.n_points > 0 AND instant <= s.ended_at AS has_it FROM segments s
-             WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at <= instant
-             ORDER BY s.started_at DESC, s.ended_at DESC LIMIT 2)
-            UNION ALL
-            (SELECT s.label, s.span_from, s.span_until, false FROM segments s
-             WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at > instant
-             ORDER BY s.started_at, s.ended_at LIMIT 1)) near
-        WHERE instant BETWEEN near.span_from AND near.span_until ORDER BY near.has_it DESC LIMIT 1);
+    SELECT p.label INTO fix_label FROM point_labels p
+    WHERE p.dataset_id = dataset_id AND p.trajectory_id = trajectory_id AND p.time = instant;
+    IF FOUND THEN
+        RETURN fix_label;
+    END IF;
+    -- The instant is on a step. That is labelled as the next fix of the segment that owns it, or else its last fix.
+    -- The owner starts just after the instant, or is one of the last two before it, since a move may have no fix.
+    SELECT * INTO owner FROM (
+        (SELECT s.label, s.started_at, s.ended_at, s.span_from, s.span_until, s.n_points FROM segments s
+         WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at <= instant
+         ORDER BY s.started_at DESC, s.ended_at DESC LIMIT 2)
+        UNION ALL
+        (SELECT s.label, s.started_at, s.ended_at, s.span_from, s.span_until, s.n_points FROM segments s
+         WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at > instant
+         ORDER BY s.started_at, s.ended_at LIMIT 1)) near
+    WHERE instant BETWEEN near.span_from AND near.span_until LIMIT 1;
+    RETURN coalesce((
+        SELECT p.label FROM point_labels p
+        WHERE p.dataset_id = dataset_id AND p.trajectory_id = trajectory_id AND owner.n_points > 0
+            AND p.time BETWEEN least(greatest(instant, owner.started_at), owner.ended_at) AND owner.ended_at
+        ORDER BY p.time LIMIT 1), owner.label);
 END $$;
 COMMENT ON FUNCTION trajseg.label_at IS
     'The label of a trajectory at any instant, also between fixes. NULL in a gap or outside the trajectory.';

@@ -167,20 +167,11 @@ def _intervals(
 
 
 def _segments(session: Session, chosen: Chosen, labels: list[str], segmentation_id: int | None) -> Json:
-    """Their times take in the steps to their neighbours, so that they touch.
-
-    The view has the corrections that wait for a refresh. It is slower, so it is asked only where they can be.
-    """
-    source = """SELECT trajectory_id, coalesce(c.label, s.label) AS label, span_from AS started_at,
-            span_until AS ended_at, length_m, coalesce(c.confidence, s.confidence) AS confidence,
-            is_example OR c.label IS NOT NULL AS is_example, is_stay, started_at > span_from AS has_step_in,
+    """Their times take in the steps to their neighbours, so that they touch."""
+    source = """SELECT trajectory_id, label, span_from AS started_at, span_until AS ended_at, length_m, confidence,
+            source = 'example' AS is_example, is_stay, started_at > span_from AS has_step_in,
             ended_at < span_until AS has_step_out
-        FROM trajseg_data.segments s LEFT JOIN (
-            SELECT id, label, confidence FROM trajseg.all_segments WHERE source = 'example' AND id = ANY (ARRAY(
-                SELECT id FROM trajseg_data.stale_ranges JOIN trajseg_data.segments USING (segmentation_id, trajectory_id)
-                WHERE segmentation_id = %(segmentation_id)s::integer
-                    AND ended_at >= changed_from AND started_at <= changed_until))) c USING (id)
-        WHERE segmentation_id = %(segmentation_id)s::integer"""
+        FROM trajseg_data.corrected_segments WHERE segmentation_id = %(segmentation_id)s::integer"""
     columns = {
         "length_m": "length_m",
         "percent": "coalesce(100 * nullif(confidence, 'NaN'), -1)",
