@@ -1,30 +1,26 @@
-"""DBSCAN beside its peers, each from a table of points to a table of clusters, on simulated points.
-
-Memory is the private peak of the server process, so it is only shown for a server on this machine.
-ST_ClusterDBSCAN and PyPI's dbscan get points already in metres.
-"""
+"""DBSCAN beside its peers, each from a table of points to a table of clusters, on simulated points."""
 
 import contextlib
+import math
 import threading
-import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import dbscan
 import numpy as np
+import polars as pl
 import psutil
 import psycopg
 from sklearn.cluster import DBSCAN
 
-from trajseg_db.core.sphere import EARTH_RADIUS_M
-from trajseg_db.db.connection import connect
+from benchmarks.inputs import Input
+from benchmarks.measuring import Timing, measure, print_head, print_row, ratio, rounded
+from benchmarks.peers import METRES_PER_DEGREE, select_arrays
 
 EPS_M, MIN_POINTS = 50.0, 5
-METRES_PER_DEGREE = np.radians(EARTH_RADIUS_M)
+CENTRE, UTM_ZONE = (9, 50), 32632
 # Beyond these sizes they take minutes or many gigabytes. On dense points they are quadratic.
-SLOW_TOOLS, LIMITS = ("ST_ClusterDBSCAN", "scikit-learn"), {"dense": 100_000, "spread": 1_000_000}
-
-Connection = psycopg.Connection[Any]
+SLOW_TOOLS, LIMITS = ("ST_ClusterDBSCAN", "scikit-learn"), {"dense": 100_000, "spread out": 1_000_000}
 
 
 def simulate(shape: str, n: int) -> np.ndarray:
@@ -36,50 +32,48 @@ def simulate(shape: str, n: int) -> np.ndarray:
     return rng.uniform(0, EPS_M * np.sqrt(n * np.pi / 10), (n, 2))
 
 
-def load(connection: Connection, metres: np.ndarray) -> None:
-    connection.execute("DROP TABLE IF EXISTS bench_points, bench_planar")
+def load(connection: psycopg.Connection, metres: np.ndarray) -> None:
+    """Ours reads degrees. The peers read a copy that is already projected to metres."""
+    connection.execute("DROP TABLE IF EXISTS bench_peers.points, bench_peers.planar")
     connection.execute(
-        """CREATE TABLE bench_points AS SELECT id, ST_Point(lon, lat, 4326) AS geom
+        """CREATE TABLE bench_peers.points AS SELECT id, ST_Point(lon, lat, 4326) AS geom
            FROM unnest(%b::float8[], %b::float8[]) WITH ORDINALITY AS _ (lon, lat, id)""",
-        (metres / METRES_PER_DEGREE / [np.cos(np.radians(50)), 1] + [9, 50]).T.tolist(),
+        (metres / METRES_PER_DEGREE / [math.cos(math.radians(CENTRE[1])), 1] + CENTRE).T.tolist(),
     )
     connection.execute(
-        "CREATE TABLE bench_planar AS SELECT id, ST_Transform(geom, 32632) geom FROM bench_points"
+        f"CREATE TABLE bench_peers.planar AS SELECT id, ST_Transform(geom, {UTM_ZONE}) geom FROM bench_peers.points"
     )
-    connection.execute("VACUUM ANALYZE bench_points, bench_planar")
+    connection.execute("VACUUM ANALYZE bench_peers.points, bench_peers.planar")
 
 
-def in_sql(query: str) -> Callable[[Connection], object]:
-    return lambda connection: connection.execute(f"CREATE TEMP TABLE result AS {query}")
+def in_sql(query: str, connection: psycopg.Connection) -> None:
+    connection.execute(f"CREATE TEMP TABLE result AS {query}")
 
 
-def in_python(table: str, cluster: Callable[[np.ndarray], np.ndarray]) -> Callable[[Connection], None]:
-    def run(connection: Connection) -> None:
-        query = f"SELECT array_agg(id), array_agg(ST_X(geom)), array_agg(ST_Y(geom)) FROM {table}"
-        ((ids, x, y),) = connection.execute(query, binary=True)
-        labels = cluster(np.column_stack([x, y]))
-        connection.execute("CREATE TEMP TABLE result (id bigint, cluster integer)")
-        with connection.cursor().copy("COPY result FROM STDIN (NULL '-1')") as copy:
-            copy.write("".join(map("{}\t{}\n".format, ids, labels.tolist())))
-
-    return run
+def in_python(cluster: Callable[[np.ndarray], np.ndarray], connection: psycopg.Connection) -> None:
+    columns = {"id": ">i8", "ST_X(geom)": ">f8", "ST_Y(geom)": ">f8"}
+    ids, *xy = select_arrays(connection, columns, "bench_peers.planar")
+    result = pl.DataFrame({"id": ids, "cluster": cluster(np.column_stack(xy))})
+    connection.execute("CREATE TEMP TABLE result (id bigint, cluster integer)")
+    with connection.cursor().copy("COPY result FROM STDIN (FORMAT csv, HEADER, NULL '-1')") as copy:
+        copy.write(result.write_csv())
 
 
-def haversine_dbscan(lon_lat: np.ndarray) -> np.ndarray:
-    model = DBSCAN(EPS_M / EARTH_RADIUS_M, min_samples=MIN_POINTS, metric="haversine")
-    return np.asarray(model.fit_predict(np.radians(lon_lat[:, ::-1])))
-
-
-TOOLS = {
-    "trajseg.dbscan": in_sql(f"SELECT * FROM trajseg.dbscan('TABLE bench_points', {EPS_M}, {MIN_POINTS})"),
-    "trajseg.djcluster": in_sql(
-        f"SELECT * FROM trajseg.djcluster('TABLE bench_points', {EPS_M}, {MIN_POINTS})"
+OURS = {
+    f"`trajseg.{method}`": partial(
+        in_sql, f"SELECT * FROM trajseg.{method}('TABLE bench_peers.points', {EPS_M}, {MIN_POINTS})"
+    )
+    for method in ("dbscan", "djcluster")
+}
+PEERS = {
+    "ST_ClusterDBSCAN": partial(
+        in_sql,
+        f"SELECT id, ST_ClusterDBSCAN(geom, {EPS_M}, {MIN_POINTS}) OVER () AS cluster FROM bench_peers.planar",
     ),
-    "ST_ClusterDBSCAN": in_sql(
-        f"SELECT id, ST_ClusterDBSCAN(geom, {EPS_M}, {MIN_POINTS}) OVER () AS cluster FROM bench_planar"
+    "scikit-learn": partial(
+        in_python, lambda xy: DBSCAN(EPS_M, min_samples=MIN_POINTS, n_jobs=-1).fit_predict(xy)
     ),
-    "scikit-learn": in_python("bench_points", haversine_dbscan),
-    "PyPI dbscan": in_python("bench_planar", lambda xy: dbscan.DBSCAN(xy, EPS_M, MIN_POINTS)[0]),
+    "PyPI `dbscan`": partial(in_python, lambda xy: dbscan.DBSCAN(xy, EPS_M, MIN_POINTS)[0]),
 }
 
 
@@ -93,7 +87,7 @@ def watching_memory(pid: int) -> Iterator[list[float]]:
         with contextlib.suppress(psutil.Error):
             while not done.wait(0.01):
                 memory = psutil.Process(pid).memory_info()
-                samples.append((memory.rss - getattr(memory, "shared", 0)) / 1e6)
+                samples.append((memory.rss - memory.shared) / 1e6)
 
     threading.Thread(target=watch).start()
     try:
@@ -102,29 +96,41 @@ def watching_memory(pid: int) -> Iterator[list[float]]:
         done.set()
 
 
-def measure(url: str, tool: str) -> tuple[float, str]:
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute("SELECT ST_Point(0, 0)")
-        with watching_memory(connection.info.backend_pid) as megabytes:
-            start = time.perf_counter()
-            TOOLS[tool](connection)
-            seconds = time.perf_counter() - start
-        ((clusters,),) = connection.execute("SELECT count(DISTINCT cluster) FROM result")
-    return seconds, f"{max(megabytes, default=np.nan):6.0f} MB in the server {clusters:6} clusters"
+def _print_case(connection: psycopg.Connection, shape: str, n: int, is_smallest: bool) -> None:
+    forget = partial(connection.execute, "DROP TABLE IF EXISTS pg_temp.result")
+    timings = {name: Timing(name, partial(tool, connection), forget) for name, tool in (OURS | PEERS).items()}
+    ours, djcluster = (timings[name] for name in OURS)
+    if not is_smallest:
+        del timings[djcluster.name]
+    if n > LIMITS[shape]:
+        timings = {name: timing for name, timing in timings.items() if name not in SLOW_TOOLS}
+
+    load(connection, simulate("dense", 1000))
+    for timing in timings.values():  # loads their code
+        timing.take()
+        timing.seconds.clear()
+    load(connection, simulate(shape, n))
+    # Only this run is watched, since the watching would slow a peer that runs in this process.
+    with watching_memory(connection.info.backend_pid) as megabytes:
+        ours.take()
+    measure(f"clustering, {n:,} {shape}", *timings.values())
+    print_row(
+        f"{n:,}, {shape}",
+        ours,
+        rounded(max(megabytes)) if megabytes else "",
+        djcluster if is_smallest else "not run",
+        *(
+            f"{timings[name]} ({ratio(timings[name], ours)})" if name in timings else "not run"
+            for name in PEERS
+        ),
+    )
 
 
-def run(url: str, sizes: list[int]) -> None:
-    with contextlib.closing(connect(url)) as db:
-        for shape, limit in LIMITS.items():
-            for n in sizes:
-                load(db.driver, simulate(shape, n))
-                print(f"\n### Clustering {n:,} {shape} points (seconds, and over trajseg.dbscan's)\n")
-                times = []
-                for tool in TOOLS:
-                    if n <= limit or tool not in SLOW_TOOLS:
-                        seconds, facts = measure(url, tool)
-                        times.append(seconds)
-                        print(
-                            f"    {tool:18} {seconds:7.3f} s {seconds / times[0]:6.2f}x {facts}", flush=True
-                        )
-        db.rows("DROP TABLE bench_points, bench_planar")
+def print_clustering(place: Input, sizes: Sequence[int]) -> None:
+    dbscan_title, djcluster_title = OURS
+    print_head("Clustering points", "Points", dbscan_title, "Server MB", djcluster_title, *PEERS)
+    for shape in LIMITS:
+        for n in sizes:
+            # A new server process has no memory left from other work.
+            with psycopg.connect(place.url, autocommit=True) as connection:
+                _print_case(connection, shape, n, n == min(sizes))

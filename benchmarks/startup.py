@@ -1,70 +1,64 @@
-"""How soon commands answer, and how the computing scales over cores.
-
-The first run downloads the server and compiles every kernel that it needs, into temporary folders.
-"""
+"""How soon commands answer, and how the computing scales over cores."""
 
 import os
-import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
-import numpy as np
+import trajseg_db
+from benchmarks.inputs import simulated_table
+from benchmarks.measuring import (
+    CORES,
+    TRAJSEG,
+    Timing,
+    measure,
+    print_head,
+    print_row,
+    quotient,
+    run_commands,
+)
 
-from benchmarks.measuring import TRAJSEG, time_call, time_commands
-from tests.real_data import data_file
-from trajseg_db.core import methods
-from trajseg_db.core.cutting import cut
-from trajseg_db.core.fixes import MOTION_FEATURES
-from trajseg_db.core.segmenter import Training
-from trajseg_db.core.simulation import LABELS, simulate
-from trajseg_db.core.threads import in_parallel
-from trajseg_db.core.tracks import make_fixes
-from trajseg_db.operations.loading.demo import simulated_table
+SCALED = {"learned": 1, "spd": 1, "rgrasp": 10}  # by how much the method's input is smaller
 
 
-def time_first_commands(folder: Path) -> None:
-    folder.chmod(0o755)  # as root, the server runs under another account
+def print_startup(folder: Path) -> None:
+    """The first run downloads the server and compiles the kernels that it needs, into `folder`."""
     fresh = {name: str(folder / name) for name in ("TRAJSEG_HOME", "TRAJSEG_PROGRAMS", "NUMBA_CACHE_DIR")}
 
-    def seconds(*arguments: object) -> float:
-        return time_commands([TRAJSEG, *arguments], TRAJSEG_DB="", **fresh).seconds
+    def trajseg(command: str) -> object:
+        return run_commands(folder, [TRAJSEG, *command.split()], TRAJSEG_DB="", **fresh)
 
-    hurricanes = data_file("labelled/hurricanes.csv.gz").resolve()
-    os.chdir(folder)
+    simulated_table(10, 1000, labelled_tracks=1).write_csv(folder / "few.csv")
+    run = partial(trajseg, "run few.csv")
+    first = Timing("First `trajseg run` on 10,000 fixes, with downloading the server and compiling", run)
+    warm = Timing("The same when warm", run, before=partial(trajseg, "drop few --yes"))
+    print_head("Starting", "Case", "Seconds")
     try:
-        print(f"--help: {min(seconds('--help') for _ in range(3)):.2f} s")
-        print(f"First run on hurricanes: {seconds('run', hurricanes):.1f} s")
-        print(
-            f"Warm run on hurricanes: {min(seconds('run', hurricanes, '--dataset', n) for n in 'abc'):.2f} s"
-        )
-        simulated_table(4, 1000, labelled_tracks=1).write_csv("few.csv")
-        seconds("import", "few.csv")
-        print(f"train on 1,000 labelled fixes: {min(seconds('train', 'few') for _ in range(3)):.2f} s")
+        first.take()
+        print_row(first.name, first)
+        for timing in (warm, Timing("`trajseg --help`", partial(trajseg, "--help"))):
+            measure("starting", timing)
+            print_row(timing.name, timing)
     finally:
-        seconds("db", "stop")
+        trajseg("db stop")
 
 
-def time_scaling() -> None:
-    """Batches of 100,000 fixes, cut side by side as a run does."""
-    boats = simulate(10, 100_000)
-    fixes = make_fixes(boats.time, boats.lon, boats.lat, boats.track)
-    training = Training(replace(fixes, known=boats.label).take(slice(20_000)), LABELS, MOTION_FEATURES)
-    batches = [fixes.take(boats.track == track) for track in np.unique(boats.track)]
-    for method in ("learned", "spd", "rgrasp"):
-        work = partial(in_parallel, partial(cut, methods.fit(method, training)), batches)
-        seconds = []
-        for threads in "12":
-            os.environ["TRAJSEG_THREADS"] = threads
-            seconds.append(min(time_call(work).seconds for _ in range(1 if method == "rgrasp" else 5)))
-        print(
-            f"{method}, 1M fixes: {seconds[0]:.3g} s on one core, {seconds[0] / seconds[1]:.2f} times as fast on two"
-        )
+def _print_method(method: str, size: int) -> None:
+    boats = simulated_table(10, size // 10, labelled_tracks=1).to_pandas()
+    few = boats[: min(size // 10, 20_000)]
+    model = trajseg_db.segment_arrays(few.time, few.lon, few.lat, labels=few.label, method=method).model
+    track = boats.trajectory.factorize()[0]
+
+    def cut(threads: int) -> None:
+        with patch.dict(os.environ, TRAJSEG_THREADS=str(threads)):
+            trajseg_db.segment_arrays(boats.time, boats.lon, boats.lat, track=track, method=model)
+
+    one, every = (Timing(f"{threads} threads", partial(cut, threads)) for threads in (1, CORES))
+    measure(f"scaling, {method}", one, every)
+    print_row(f"`{method}`", f"{len(boats):,}", one, every, quotient(one, every))
 
 
-def run() -> None:
-    print("\n### Starting and scaling\n")
-    with tempfile.TemporaryDirectory() as temporary:
-        time_first_commands(Path(temporary))
-        os.chdir(Path(temporary).parent)
-    time_scaling()
+def print_scaling(size: int) -> None:
+    print_head("Scaling over cores", "`segment_arrays`", "Fixes", "One core", f"{CORES} cores", "Speed-up")
+    for method, divisor in SCALED.items():
+        _print_method(method, size // divisor)

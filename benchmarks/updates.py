@@ -1,50 +1,46 @@
-"""A full run of places against the update after each of some simulated boats gets 1% more fixes.
+"""A full run of places against the update after each of 100 simulated boats gets 1% more fixes."""
 
-The run from stays includes finding them. Loading the fixes and surveying them for gaps is not timed.
-"""
+from dataclasses import replace
 
-import statistics
-import time
-from contextlib import closing
+import polars as pl
 
-import numpy as np
+from benchmarks.inputs import DROP, Input, simulated_table
+from benchmarks.measuring import MOST_RUNS, Timing, measure, print_head, print_row, quotient
+from benchmarks.operations import FORGET
 
-from tests.tracks import add_simulated
-from trajseg_db.core.simulation import simulate
-from trajseg_db.db.connection import Connection, connect
-from trajseg_db.db.datasets import dataset_id
-from trajseg_db.operations.loading.survey import survey
-from trajseg_db.operations.places import find_places, refresh_places
-
-DATASET = "places benchmark"
-UPDATES = 3
+BOATS = 100
+SOURCES = {"stays": "stays", "slow": "slow fixes", "all": "all fixes"}
 
 
-def measure(db: Connection, n_boats: int, n_fixes: int, source: str) -> str:
-    step = n_fixes // 100
-    boats = simulate(n_boats, n_fixes + UPDATES * step)
-    portion = np.maximum(np.tile(np.arange(-n_fixes, UPDATES * step), n_boats) // step, -1)
-    seconds = []
-    for number in range(-1, UPDATES):
-        add_simulated(db, DATASET, boats, portion == number)
-        survey(db, dataset_id(db, DATASET))
-        start = time.perf_counter()
-        if number < 0:
-            found = find_places(db, DATASET, source=source)
-        else:
-            refresh_places(db, DATASET)
-        seconds.append(time.perf_counter() - start)
-    db.rows("SELECT trajseg.drop_dataset(%(name)s)", name=DATASET)
-    full, update = seconds[0], statistics.median(seconds[1:])
-    return (
-        f"{source:6} full {full:6.2f} s, update {update:6.3f} s = {update / full:5.1%}"
-        f"  ({found.n_places:,} places, eps {found.eps_m} m)"
-    )
+def _print_source(boats: Input, source: str, first: pl.DataFrame, additions: list[pl.DataFrame]) -> None:
+    def forget() -> None:
+        boats.sql(*FORGET)
+        boats.settle()
+
+    def append() -> None:
+        boats.db.load(additions.pop(0), boats.name)
+        boats.settle()
+
+    def find() -> None:
+        boats.dataset.find_places(source=source)
+
+    full, update = Timing("full run", find, forget), Timing("update", find, append)
+    try:
+        boats.db.load(first, boats.name)
+        for timing in (full, update):
+            measure(f"places from {source}", timing)
+    finally:
+        boats.sql(DROP)
+    print_row(SOURCES[source], full, update, f"{quotient(update, full, scale=100)}%")
 
 
-def run(url: str) -> None:
-    print("\n### Places of 100 boats with 10,000 fixes each\n")
-    with closing(connect(url)) as db:
-        measure(db, 2, 1000, "stays")  # loads the compiled kernels
-        for source in ("stays", "slow", "all"):
-            print(f"    {measure(db, 100, 10_000, source)}", flush=True)
+def print_updates(small: Input, size: int) -> None:
+    length = size // BOATS
+    step = max(length // 100, 1)
+    table = simulated_table(BOATS, length + MOST_RUNS * step, labelled_tracks=0).drop("label")
+    portion = ((pl.int_range(pl.len()).over("trajectory") - length) // step).clip(-1)
+    first, *additions = (table.filter(portion == number) for number in range(-1, MOST_RUNS))
+    print_head(f"Updating the places of {first.height:,} fixes", "Source", "Full run", "Update", "Share")
+    for source in SOURCES:
+        small.dataset.find_places(source=source)  # loads the code
+        _print_source(replace(small, name="bench"), source, first, additions.copy())
