@@ -109,7 +109,7 @@ def print_part(part: str, small: Input, options: argparse.Namespace) -> None:
         case "startup":
             startup.print_startup(small.folder)
         case "scaling":
-            startup.print_scaling(max(options.sizes))
+            startup.print_scaling(small, max(options.sizes))
         case "shapes":
             interfaces.print_shapes(small, options.shape_size, options.shapes)
 

@@ -1,12 +1,11 @@
-"""How soon commands answer, and how the computing scales over cores."""
+"""How soon commands answer, and how segmenting scales over cores."""
 
 import os
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import trajseg_db
-from benchmarks.inputs import simulated_table
+from benchmarks.inputs import Input, loaded, simulated_table
 from benchmarks.measuring import (
     CORES,
     TRAJSEG,
@@ -17,8 +16,9 @@ from benchmarks.measuring import (
     quotient,
     run_commands,
 )
+from benchmarks.operations import FORGET
 
-SCALED = {"learned": 1, "spd": 1, "rgrasp": 10}  # by how much the method's input is smaller
+SCALED = {"learned": 1, "rgrasp": 5}  # by how much the method's input is smaller
 
 
 def print_startup(folder: Path) -> None:
@@ -43,22 +43,24 @@ def print_startup(folder: Path) -> None:
         trajseg("db stop")
 
 
-def _print_method(method: str, size: int) -> None:
-    boats = simulated_table(10, size // 10, labelled_tracks=1).to_pandas()
-    few = boats[: min(size // 10, 20_000)]
-    model = trajseg_db.segment_arrays(few.time, few.lon, few.lat, labels=few.label, method=method).model
-    track = boats.trajectory.factorize()[0]
+def _print_method(source: Input, method: str) -> None:
+    def train() -> None:
+        source.sql(*FORGET)
+        source.dataset.train(method)
+        source.settle()
 
-    def cut(threads: int) -> None:
+    def segment(threads: int) -> None:
         with patch.dict(os.environ, TRAJSEG_THREADS=str(threads)):
-            trajseg_db.segment_arrays(boats.time, boats.lon, boats.lat, track=track, method=model)
+            source.dataset.segment(method)
 
-    one, every = (Timing(f"{threads} threads", partial(cut, threads)) for threads in (1, CORES))
+    source.dataset.segment(method)  # loads the code
+    one, every = (Timing(f"{threads} threads", partial(segment, threads), train) for threads in (1, CORES))
     measure(f"scaling, {method}", one, every)
-    print_row(f"`{method}`", f"{len(boats):,}", one, every, quotient(one, every))
+    print_row(f"`{method}`", f"{source.n_fixes:,}", one, every, quotient(one, every))
 
 
-def print_scaling(size: int) -> None:
-    print_head("Scaling over cores", "`segment_arrays`", "Fixes", "One core", f"{CORES} cores", "Speed-up")
+def print_scaling(place: Input, size: int) -> None:
+    print_head("Scaling over cores", "Method", "Fixes", "One thread", f"{CORES} threads", "Speed-up")
     for method, divisor in SCALED.items():
-        _print_method(method, size // divisor)
+        with loaded(place, "bench", "fleet", size // divisor) as source:
+            _print_method(source, method)
