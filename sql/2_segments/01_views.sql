@@ -174,6 +174,7 @@ COMMENT ON VIEW trajseg.semantic_landmarks IS
     'What each label looks like to a model: an average (no geometry), or typical stretches of the examples.';
 
 
+-- The id leaves room for 1,000 labels a segmentation. Partitioning by names lets a filter on them skip other totals.
 CREATE OR REPLACE VIEW trajseg.label_totals AS
 SELECT (row_number() OVER (PARTITION BY d.name, n.name, n.is_current ORDER BY total.label) + 1000 * n.id) AS id,
     d.name AS dataset, n.name AS segmentation, n.is_current, total.label, total.n_segments, total.duration,

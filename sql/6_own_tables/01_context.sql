@@ -27,6 +27,7 @@ BEGIN
 END $$;
 
 
+-- Sets one slot of a fix's measurements, padding with NaN up to it.
 CREATE OR REPLACE FUNCTION trajseg_data.with_measurement(measurements float8[], slot integer, value float8)
 RETURNS float8[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (measurements || array_fill('NaN'::float8, ARRAY[slot]))[:slot - 1] || value || measurements[slot + 1:];
@@ -58,12 +59,11 @@ END $$;
 
 
 -- The segmentations whose present model reads this feature.
-CREATE OR REPLACE FUNCTION trajseg_data.feature_users(dataset_id integer, feature text)
+CREATE OR REPLACE FUNCTION trajseg_data.segmentations_using(dataset_id integer, feature text)
 RETURNS TABLE (id integer, name text) LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT s.id, s.name FROM segmentations s
-    WHERE s.dataset_id = feature_users.dataset_id AND (
-        SELECT feature = ANY (m.features) FROM models m WHERE m.segmentation_id = s.id ORDER BY m.id DESC LIMIT 1);
+    SELECT s.id, s.name FROM segmentations s JOIN models_in_force m ON m.segmentation_id = s.id
+    WHERE s.dataset_id = segmentations_using.dataset_id AND feature = ANY (m.features);
 END;
 
 
@@ -72,6 +72,8 @@ CREATE OR REPLACE FUNCTION trajseg_data.put_context_feature(
 ) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
 DECLARE
+    rounding_deg constant float8 := 1e-6;
+    vertices_per_piece constant integer := 64;  -- small pieces make the test of a point in a polygon quick
     feature_id integer;
 BEGIN
     PERFORM lock_dataset(dataset_id);
@@ -81,16 +83,15 @@ BEGIN
         RAISE 'A feature needs a name of 1 to 200 characters, with no comma and no space at either end.';
     ELSIF shapes IS NULL THEN
         RAISE 'There is no geometry in %.', source;
-    ELSIF EXISTS (SELECT FROM unnest(shapes) s
-                  WHERE greatest(-ST_XMin(s) / 2, ST_XMax(s) / 4, -ST_YMin(s), ST_YMax(s)) > 90.000001) THEN
+    ELSIF EXISTS (SELECT FROM unnest(shapes) s WHERE greatest(
+        -180 - ST_XMin(s), ST_XMax(s) - 360, -90 - ST_YMin(s), ST_YMax(s) - 90) > rounding_deg) THEN
         RAISE 'Some coordinates in % are no longitude and latitude.', source USING HINT = 'Is their SRID right?';
     ELSIF kind = 'inside' AND NOT EXISTS (SELECT FROM unnest(shapes) s WHERE ST_Dimension(s) = 2) THEN
         RAISE 'There is no polygon in % for a fix to be inside.', source USING HINT = 'Use the distance instead.';
     END IF;
     DELETE FROM context_features f WHERE f.dataset_id = dataset_id AND f.name = name;
-    IF NOT FOUND AND lower(name) IN (
-        SELECT unnest('{speed,turn,acceleration,step}'::text[])
-        UNION ALL SELECT lower(c.name) FROM dataset_columns c WHERE c.dataset_id = dataset_id
+    IF NOT FOUND AND (vocabulary() -> 'motion_features' ? lower(name)
+        OR lower(name) IN (SELECT lower(c.name) FROM dataset_columns c WHERE c.dataset_id = dataset_id)
     ) THEN
         RAISE 'The dataset already has a feature or column "%".', name USING HINT = 'Choose another name.';
     END IF;
@@ -101,13 +102,12 @@ BEGIN
         ST_Dump(CASE WHEN ST_Dimension(s) = 2 THEN ST_Boundary(s) ELSE s END) part
     RETURNING f.id INTO feature_id;
     INSERT INTO context_areas (feature_id, geom)
-    SELECT feature_id, ST_Subdivide(flat_area(s), 64)
-    FROM unnest(shapes) s WHERE ST_Dimension(s) = 2;
+    SELECT feature_id, ST_Subdivide(flat_area(s), vertices_per_piece) FROM unnest(shapes) s WHERE ST_Dimension(s) = 2;
 
     PERFORM put_columns(dataset_id, ARRAY[name], '{true}', '{false}');
     PERFORM measure_context(dataset_id, array_agg(t.id), array_agg(earliest()), array_agg(latest()), feature_id)
     FROM trajectories t WHERE t.dataset_id = dataset_id;
-    PERFORM mark_all_stale(dataset_id, u.id) FROM feature_users(dataset_id, name) u;
+    PERFORM mark_all_stale(dataset_id, u.id) FROM segmentations_using(dataset_id, name) u;
 END $$;
 
 
@@ -135,7 +135,7 @@ BEGIN
     IF NOT FOUND THEN
         RAISE 'Dataset "%" has no context feature "%".', dataset, name;
     END IF;
-    users := (SELECT string_agg(u.name, ', ' ORDER BY u.name) FROM feature_users(found_id, name) u);
+    users := (SELECT string_agg(u.name, ', ' ORDER BY u.name) FROM segmentations_using(found_id, name) u);
     IF users IS NOT NULL THEN
         RAISE 'Feature "%" is used by the model of: %.', name, users
             USING HINT = 'Train again and ignore it, or drop that segmentation.';
@@ -144,7 +144,7 @@ BEGIN
     UPDATE models m SET options = jsonb_set(m.options, '{ignore}', (m.options -> 'ignore') - name)
     FROM segmentations s WHERE s.id = m.segmentation_id AND s.dataset_id = found_id AND m.options -> 'ignore' ? name;
     DELETE FROM dataset_columns c WHERE c.dataset_id = found_id AND c.name = name RETURNING c.slot INTO slot;
-    -- A later column may take the slot.
+    -- The slot is blanked, because a later column may take it.
     UPDATE points p SET measurements = with_measurement(p.measurements, slot, 'NaN') WHERE p.dataset_id = found_id;
 END $$;
 COMMENT ON FUNCTION trajseg.drop_context_feature IS 'Removes a context feature that no model uses, with its values.';

@@ -16,6 +16,7 @@ END;
 
 
 -- The distance covered between two instants within a segment, at an even speed along each step.
+-- It is called for many segments, so it keeps one plan, which reads the fixes in the order of the index.
 CREATE OR REPLACE FUNCTION trajseg_data.metres_during(
     dataset_id integer, trajectory_id integer, first timestamptz, last timestamptz
 ) RETURNS float8 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET enable_sort = off
@@ -44,6 +45,7 @@ CREATE OR REPLACE FUNCTION trajseg_data.hours(duration interval) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN date_part('epoch', duration) / 3600;
 
 
+-- It is planned for each call, since the days asked for decide how many segments are read.
 CREATE OR REPLACE FUNCTION trajseg.daily_totals(
     dataset text, timezone text DEFAULT 'UTC', first_day date DEFAULT '-infinity', last_day date DEFAULT 'infinity'
 ) RETURNS TABLE (subject text, trajectory text, day date, label text, hours float8, length_m float8)
@@ -91,6 +93,7 @@ COMMENT ON FUNCTION trajseg.daily_totals IS
     'Time and distance per trajectory, day and label. Segments are split at midnight in the given time zone.';
 
 
+-- It is called for each row of a user's table, so it keeps one plan, on indexes even while the tables are small.
 CREATE OR REPLACE FUNCTION trajseg.label_at(dataset text, trajectory text, instant timestamptz) RETURNS text
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -115,14 +118,11 @@ BEGIN
     END IF;
     -- The instant is on a step. That is labelled as the next fix of the segment that owns it, or else its last fix.
     -- The owner starts just after the instant, or is one of the last two before it, since a move may have no fix.
-    SELECT * INTO owner FROM (
-        (SELECT s.label, s.started_at, s.ended_at, s.span_from, s.span_until, s.n_points FROM segments s
-         WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at <= instant
-         ORDER BY s.started_at DESC, s.ended_at DESC LIMIT 2)
-        UNION ALL
-        (SELECT s.label, s.started_at, s.ended_at, s.span_from, s.span_until, s.n_points FROM segments s
-         WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id AND s.started_at > instant
-         ORDER BY s.started_at, s.ended_at LIMIT 1)) near
+    WITH own AS NOT MATERIALIZED (
+        SELECT * FROM segments s WHERE s.segmentation_id = current_id AND s.trajectory_id = trajectory_id)
+    SELECT near.label, near.started_at, near.ended_at, near.n_points INTO owner FROM (
+        (SELECT * FROM own WHERE started_at <= instant ORDER BY started_at DESC, ended_at DESC LIMIT 2)
+        UNION ALL (SELECT * FROM own WHERE started_at > instant ORDER BY started_at, ended_at LIMIT 1)) near
     WHERE instant BETWEEN near.span_from AND near.span_until LIMIT 1;
     RETURN coalesce((
         SELECT p.label FROM point_labels p

@@ -1,8 +1,8 @@
 -- The usual questions about space. A segment that lies wholly in one cell or zone is counted without its fixes.
 
--- The fixes on a segment's line, each with the part of the segment's time that is nearer to it than to any other,
--- in seconds since 1970. The parts join, so no time is lost or counted twice.
-CREATE OR REPLACE FUNCTION trajseg_data.fix_spells(
+-- The fixes on a segment's line, each with the time between `first` and `last` that is nearer to it than to any
+-- other fix, in seconds since 1970. The two bounds are subqueries so that they are computed only once.
+CREATE OR REPLACE FUNCTION trajseg_data.fix_intervals(
     dataset_id integer, trajectory_id integer, span_from timestamptz, span_until timestamptz, first timestamptz,
     last timestamptz
 ) RETURNS TABLE (geom geometry, first_s float8, last_s float8) LANGUAGE sql STABLE PARALLEL SAFE ROWS 100
@@ -11,17 +11,18 @@ BEGIN ATOMIC
         SELECT f.geom, greatest((lag(f.s) OVER () + f.s) / 2, (SELECT date_part('epoch', first))) AS first_s,
             least((f.s + lead(f.s) OVER ()) / 2, (SELECT date_part('epoch', last))) AS last_s
         FROM (SELECT p.geom, date_part('epoch', p.time) AS s FROM points p
-              WHERE p.dataset_id = fix_spells.dataset_id AND p.trajectory_id = fix_spells.trajectory_id
+              WHERE p.dataset_id = fix_intervals.dataset_id AND p.trajectory_id = fix_intervals.trajectory_id
                   AND p.time BETWEEN span_from AND span_until AND NOT (p.is_invalid OR p.is_spike)
               ORDER BY p.time OFFSET 0) f) spells
     WHERE spells.first_s < spells.last_s;
 END;
 
 
--- The allowance puts 0.3 in the cell that starts there, though 0.3 / 0.1 is just under 3.
+-- Adding 1e-9 puts 0.3 in the cell that starts there, though 0.3 / 0.1 is just under 3.
 CREATE OR REPLACE FUNCTION trajseg_data.cell_index(coordinate float8, cell_size float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN floor(coordinate / cell_size + 1e-9);
 
+-- It is planned for each call, so that SRID 4326 skips the transform. Bitmap scans would lose the order of the fixes.
 CREATE OR REPLACE FUNCTION trajseg.grid_totals(
     dataset text, cell_size float8, srid integer DEFAULT 4326, since timestamptz DEFAULT '-infinity',
     before timestamptz DEFAULT 'infinity'
@@ -39,21 +40,22 @@ BEGIN
     RETURN QUERY
     WITH boxed AS MATERIALIZED (
         SELECT s.trajectory_id, s.label, s.span_from, s.span_until, s.first, s.last, corner.*,
-            (corner.x, corner.y) = (cell_index(ST_XMax(box), cell_size), cell_index(ST_YMax(box), cell_size)) AS is_in_one
+            (corner.x, corner.y) = (cell_index(ST_XMax(box), cell_size), cell_index(ST_YMax(box), cell_size))
+                AS is_in_one_cell
         FROM segments_during(current_id, since, before) s,
             LATERAL (SELECT Box3D(ST_Transform(s.geom, srid)) OFFSET 0) _ (box),
             LATERAL (SELECT cell_index(ST_XMin(box), cell_size) AS x, cell_index(ST_YMin(box), cell_size) AS y) corner
     ), parts AS (
         SELECT s.trajectory_id, s.label, s.x, s.y, date_part('epoch', s.last - s.first) AS seconds
-        FROM boxed s WHERE s.is_in_one
+        FROM boxed s WHERE s.is_in_one_cell
         UNION ALL
         SELECT s.trajectory_id, s.label, cells.* FROM boxed s, LATERAL (
-            SELECT cell_index(f.spot[0], cell_size), cell_index(f.spot[1], cell_size), sum(f.seconds)
-            FROM (SELECT (CASE WHEN srid = 4326 THEN p.geom ELSE ST_Transform(p.geom, srid) END)::point AS spot,
+            SELECT cell_index(f.xy[0], cell_size), cell_index(f.xy[1], cell_size), sum(f.seconds)
+            FROM (SELECT (CASE WHEN srid = 4326 THEN p.geom ELSE ST_Transform(p.geom, srid) END)::point AS xy,
                       p.last_s - p.first_s AS seconds
-                  FROM fix_spells(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last) p OFFSET 0) f
+                  FROM fix_intervals(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last) p OFFSET 0) f
             GROUP BY 1, 2) cells
-        WHERE NOT s.is_in_one
+        WHERE NOT s.is_in_one_cell
     )
     SELECT p.label, sum(p.seconds) / 3600, count(DISTINCT t.subject),
         ST_MakeEnvelope(p.x * cell_size, p.y * cell_size, (p.x + 1) * cell_size, (p.y + 1) * cell_size, srid)
@@ -68,7 +70,7 @@ CREATE OR REPLACE FUNCTION trajseg_data.zone_outline(geom geometry, radius_m flo
 LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT AS $$
 BEGIN
     IF radius_m > 0 THEN
-        geom := ST_Buffer(geom::geography, radius_m, 32)::geometry;
+        geom := ST_Buffer(geom::geography, radius_m, 'quad_segs=32')::geometry;
     ELSIF ST_Dimension(geom) < 2 THEN
         RAISE 'A zone must be a polygon, not a %.', GeometryType(geom) USING HINT = 'Give points and lines a radius_m.';
     END IF;
@@ -89,7 +91,8 @@ END $$;
 
 
 -- The time that each segment spends in each zone, in pieces. Rows with the same name are one zone.
-CREATE OR REPLACE FUNCTION trajseg_data.spells_in_zones(
+-- Every zone uses the same plan, which finds its segments by the spatial index.
+CREATE OR REPLACE FUNCTION trajseg_data.time_in_zones(
     dataset text, names text[], geoms geometry[], radius_m float8, since timestamptz, before timestamptz
 ) RETURNS TABLE (zone text, trajectory_id integer, label text, during tstzrange)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET plan_cache_mode = force_generic_plan
@@ -106,20 +109,20 @@ BEGIN
         GROUP BY z.name
     LOOP
         RETURN QUERY
-        WITH met AS MATERIALIZED (
+        WITH touching AS MATERIALIZED (
             SELECT s.trajectory_id, s.label, s.span_from, s.span_until, s.first, s.last,
                 ST_Covers(outline, s.geom) AS is_inside
             FROM segments_during(current_id, since, before) s WHERE s.geom && outline
                 AND (ST_Intersects(outline, s.geom) OR s.length_m = 0)
         )
-        SELECT zone, s.trajectory_id, s.label, tstzrange(s.first, s.last) FROM met s WHERE s.is_inside
+        SELECT zone, s.trajectory_id, s.label, tstzrange(s.first, s.last) FROM touching s WHERE s.is_inside
         UNION ALL
         SELECT zone, s.trajectory_id, s.label, unnest((
             SELECT range_agg(tstzrange(to_timestamp(f.first_s), to_timestamp(f.last_s)))
-            FROM (SELECT * FROM fix_spells(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last)
+            FROM (SELECT * FROM fix_intervals(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last)
                   OFFSET 0) f
             WHERE ST_Intersects(outline, f.geom)))
-        FROM met s WHERE NOT s.is_inside;
+        FROM touching s WHERE NOT s.is_inside;
     END LOOP;
 END $$;
 
@@ -130,7 +133,7 @@ CREATE OR REPLACE FUNCTION trajseg.zone_totals(
 ) RETURNS TABLE (zone text, subject text, label text, hours float8) LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
     SELECT s.zone, t.subject, s.label, hours(sum(upper(s.during) - lower(s.during)))
-    FROM read_zones(zones_sql) z, spells_in_zones(dataset, z.names, z.geoms, radius_m, since, before) s
+    FROM read_zones(zones_sql) z, time_in_zones(dataset, z.names, z.geoms, radius_m, since, before) s
     JOIN trajectories t ON t.id = s.trajectory_id
     GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
 END;

@@ -1,18 +1,19 @@
 -- Trips: from one visit of a subject to its next.
 
--- Visits to the given ports, or else to the dataset's places.
-CREATE OR REPLACE FUNCTION trajseg_data.stopovers(
-    dataset text, are_ports boolean, names text[], geoms geometry[], radius_m float8
-) RETURNS TABLE (subject text, place_id bigint, name text, arrived_at timestamptz, left_at timestamptz)
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_nestloop = on AS $$
+-- Visits to the ports of a user's query, or else to the dataset's places. For that query, it keeps the caller's
+-- search_path, and allows the joins that trips() turns off.
+CREATE OR REPLACE FUNCTION trajseg_data.trip_visits(dataset text, ports_sql text, radius_m float8)
+RETURNS TABLE (subject text, place_id bigint, name text, arrived_at timestamptz, left_at timestamptz)
+LANGUAGE plpgsql STABLE SET enable_nestloop = on SET enable_mergejoin = on AS $$
 #variable_conflict use_variable
 BEGIN
-    IF are_ports THEN
+    IF ports_sql IS NOT NULL THEN
         RETURN QUERY SELECT v.subject, NULL::bigint, v.zone, lower(v.during), upper(v.during)
         FROM (SELECT t.subject, s.zone, unnest(range_agg(s.during)) AS during
-              FROM spells_in_zones(dataset, names, geoms, radius_m, NULL, NULL) s
-              JOIN trajectories t ON t.id = s.trajectory_id GROUP BY t.subject, s.zone) v;
-    ELSIF dataset_id(dataset) IN (SELECT p.dataset_id FROM place_settings p) THEN
+              FROM trajseg_data.read_zones(ports_sql) z,
+                  trajseg_data.time_in_zones(dataset, z.names, z.geoms, radius_m, NULL, NULL) s
+              JOIN trajseg_data.trajectories t ON t.id = s.trajectory_id GROUP BY t.subject, s.zone) v;
+    ELSIF trajseg_data.dataset_id(dataset) IN (SELECT p.dataset_id FROM trajseg_data.place_settings p) THEN
         RETURN QUERY SELECT v.subject, v.place_id, v.place, v.arrived_at, v.left_at
         FROM trajseg.visits v WHERE v.dataset = dataset;
     ELSE
@@ -21,7 +22,7 @@ BEGIN
 END $$;
 
 
--- What a trajectory did between two instants, per label.
+-- What a trajectory did between two instants, a row a segment. The settings keep it on the index of segments.
 CREATE OR REPLACE FUNCTION trajseg_data.totals_during(
     dataset_id integer, segmentation_id integer, trajectory_id integer, since timestamptz, before timestamptz
 ) RETURNS TABLE (label text, duration interval, length_m float8)
@@ -42,68 +43,56 @@ BEGIN ATOMIC
 END;
 
 
--- The planner cannot know how many visits there are, so it is kept from joining them by nested loops.
-CREATE OR REPLACE FUNCTION trajseg_data.trips_between(
-    dataset text, are_ports boolean, names text[], geoms geometry[], radius_m float8, min_stay interval
+-- The planner cannot know how many visits there are, so it is made to join them by hashing.
+CREATE OR REPLACE FUNCTION trajseg.trips(
+    dataset text, ports_sql text DEFAULT NULL, radius_m float8 DEFAULT 0, min_stay interval DEFAULT '0'
 ) RETURNS TABLE (
     subject text, origin text, destination text, departed_at timestamptz, arrived_at timestamptz, duration interval,
     length_m float8, hours_by_label jsonb, origin_id bigint, destination_id bigint
 ) LANGUAGE sql STABLE SET jit = off SET work_mem = '64MB' SET enable_nestloop = off SET enable_mergejoin = off
 BEGIN ATOMIC
-    WITH stops AS MATERIALIZED (
+    WITH long_visits AS MATERIALIZED (
         -- Ports may overlap, so a trip starts at the latest departure so far.
         SELECT v.*, max(v.left_at) OVER (
             PARTITION BY v.subject ORDER BY v.arrived_at, v.name ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
         ) AS departed_at
-        FROM stopovers(dataset, are_ports, names, geoms, radius_m) v
+        FROM trip_visits(dataset, ports_sql, radius_m) v
         WHERE v.left_at - v.arrived_at >= coalesce(min_stay, '0')
-    ), legs AS MATERIALIZED (
+    ), trips AS MATERIALIZED (
         SELECT DISTINCT ON (b.subject, b.arrived_at) b.subject, a.name AS origin, b.name AS destination, b.departed_at,
             b.arrived_at, a.place_id AS origin_id, b.place_id AS destination_id,
             dense_rank() OVER (PARTITION BY b.subject ORDER BY b.arrived_at) AS number
-        FROM stops b JOIN stops a ON (a.subject, a.left_at) = (b.subject, b.departed_at)
+        FROM long_visits b JOIN long_visits a ON (a.subject, a.left_at) = (b.subject, b.departed_at)
         WHERE b.departed_at < b.arrived_at ORDER BY b.subject, b.arrived_at, a.name
-    ), ends AS (
+    ), events AS (
         SELECT l.subject, e.at, e.arrivals, e.departures, NULL::integer AS trajectory_id
-        FROM legs l, LATERAL (VALUES (l.departed_at, 0, 1), (l.arrived_at, 1, 0)) AS e (at, arrivals, departures)
+        FROM trips l, LATERAL (VALUES (l.departed_at, 0, 1), (l.arrived_at, 1, 0)) AS e (at, arrivals, departures)
         UNION ALL
         SELECT t.subject, unnest(ARRAY[t.started_at, t.ended_at]), 0, 0, t.id
         FROM trajectories t WHERE t.dataset_id = (SELECT dataset_id(dataset)) AND t.n_points > 0
-    ), shared AS MATERIALIZED (
-        -- A trajectory shares time with the legs that arrive after its start and depart before its end.
+    ), trip_trajectories AS MATERIALIZED (
+        -- A trajectory shares time with the trips that arrive after its start and depart before its end.
         SELECT c.subject, c.trajectory_id, generate_series(min(c.arrived) + 1, max(c.departed)) AS number
         FROM (SELECT e.subject, e.trajectory_id, sum(e.arrivals) OVER so_far AS arrived,
             sum(e.departures) OVER so_far AS departed
-              FROM ends e WINDOW so_far AS (PARTITION BY e.subject ORDER BY e.at)) c
+              FROM events e WINDOW so_far AS (PARTITION BY e.subject ORDER BY e.at)) c
         WHERE c.trajectory_id IS NOT NULL GROUP BY c.subject, c.trajectory_id
     ), totals AS (
         SELECT l.subject, l.number, coalesce(s.label, '') AS label, sum(s.duration) AS duration,
             sum(s.length_m) AS length_m
-        FROM (SELECT * FROM legs JOIN shared USING (subject, number) OFFSET 0) l, totals_during(
+        FROM (SELECT * FROM trips JOIN trip_trajectories USING (subject, number) OFFSET 0) l, totals_during(
             (SELECT dataset_id(dataset)), (SELECT segmentation_id(dataset, NULL)), l.trajectory_id,
             l.departed_at, l.arrived_at) s
         GROUP BY 1, 2, 3
     )
     SELECT l.subject, l.origin, l.destination, l.departed_at, l.arrived_at, l.arrived_at - l.departed_at, o.length_m,
         o.hours, l.origin_id, l.destination_id
-    FROM legs l LEFT JOIN (
+    FROM trips l LEFT JOIN (
         SELECT t.subject, t.number, sum(t.length_m) AS length_m, jsonb_object_agg(t.label, hours(t.duration)) AS hours
         FROM totals t GROUP BY 1, 2) o ON (o.subject, o.number) = (l.subject, l.number)
-    -- A silence in one place is no trip.
+    -- A gap between two visits to one place is no trip.
     WHERE o.hours IS NOT NULL OR (l.origin, l.origin_id) IS DISTINCT FROM (l.destination, l.destination_id)
     ORDER BY l.subject, l.number;
-END;
-
-
-CREATE OR REPLACE FUNCTION trajseg.trips(
-    dataset text, ports_sql text DEFAULT NULL, radius_m float8 DEFAULT 0, min_stay interval DEFAULT '0'
-) RETURNS TABLE (
-    subject text, origin text, destination text, departed_at timestamptz, arrived_at timestamptz, duration interval,
-    length_m float8, hours_by_label jsonb, origin_id bigint, destination_id bigint
-) LANGUAGE sql STABLE
-BEGIN ATOMIC
-    SELECT t.* FROM read_zones(ports_sql) z,
-        trips_between(dataset, ports_sql IS NOT NULL, z.names, z.geoms, radius_m, min_stay) t;
 END;
 COMMENT ON FUNCTION trajseg.trips IS
     'Each subject''s trips from one visit to the next, between the dataset''s places or the ports of a query that '

@@ -4,6 +4,7 @@
 CREATE OR REPLACE FUNCTION trajseg_data.job_lock() RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN hashtext('trajseg jobs');
 
+-- In pg_locks, such a lock has its two keys as classid and objid, and objsubid 2.
 CREATE OR REPLACE VIEW trajseg_data.busy_datasets AS
 SELECT l.objid::integer AS id FROM pg_locks l JOIN pg_database d ON d.oid = l.database
 WHERE l.locktype = 'advisory' AND l.classid = job_lock()::oid AND l.objsubid = 2 AND l.granted
@@ -68,13 +69,16 @@ BEGIN
 END $$;
 
 
+-- How many finished jobs, and how many runs of each kind, a dataset keeps.
+CREATE OR REPLACE FUNCTION trajseg_data.history_length() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 100;
+
 CREATE OR REPLACE FUNCTION trajseg_data.finish_job(job_id bigint, outcome text, error text) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     UPDATE jobs j SET finished_at = clock_timestamp(), outcome = finish_job.outcome, error = finish_job.error
     WHERE j.id = job_id;
     DELETE FROM jobs WHERE id IN (
         SELECT old.id FROM jobs j JOIN jobs old ON old.dataset_id = j.dataset_id
-        WHERE j.id = job_id AND old.finished_at IS NOT NULL ORDER BY old.id DESC OFFSET 100);
+        WHERE j.id = job_id AND old.finished_at IS NOT NULL ORDER BY old.id DESC OFFSET history_length());
 END;
 
 

@@ -42,7 +42,7 @@ BEGIN
         RAISE '"%" is not a cron schedule.', cron USING HINT =
             'Give minute, hour, day, month and weekday: ''30 2 * * *'' is 02:30 UTC daily, '
             '''*/10 * * * *'' every ten minutes.';
-    -- Where both a day and a weekday are given, cron fires on either. The year 2000 had every date.
+    -- Where both a day and a weekday are given, cron fires on either. 2000 was a leap year, so it has every date.
     ELSIF starts_with(fields[5], '*') AND NOT EXISTS (
         SELECT FROM unnest(months) AS month, unnest(days) AS day
         WHERE date_part('month', make_date(2000, month, 1) + day - 1) = month
@@ -53,7 +53,7 @@ BEGIN
 END $$;
 
 
--- pg_cron shows users only their own jobs. Another's removes itself when it next fires.
+-- Users see only their own pg_cron jobs. Another user's job removes itself the next time that it fires.
 CREATE OR REPLACE FUNCTION trajseg_data.remove_cron_job(schedule_id integer) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN

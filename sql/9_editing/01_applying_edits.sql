@@ -1,7 +1,8 @@
 -- Turning the queued edits of views into examples, many at a time.
 
 -- The time of the fix next to an instant, on the side that direction (-1 or 1) gives. NULL if a gap lies between.
-CREATE OR REPLACE FUNCTION trajseg_data.next_fix(
+-- It is called for each edited fix, so it keeps one plan, which reads the index in order.
+CREATE OR REPLACE FUNCTION trajseg_data.adjacent_fix(
     dataset_id integer, trajectory_id integer, instant timestamptz, direction integer
 ) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_sort = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
@@ -25,28 +26,28 @@ BEGIN
 END $$;
 
 
--- Labels runs of fixes, of which the last one given counts where two start together. Neighbours that are labelled
--- alike become one example, also with the corrections that are already there.
+-- Labels runs of fixes. Of two edits that start at the same fix, the later wins. Neighbouring runs with one label
+-- become one example, and also join the corrections that are already next to them.
 CREATE OR REPLACE FUNCTION trajseg_data.put_corrections(dataset_id integer, edits trajseg_data.label_edits[])
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
-    tick constant interval := '1 microsecond';
+    tick constant interval := '1 microsecond';  -- the resolution of timestamptz
     runs record;
 BEGIN
     WITH latest AS MATERIALIZED (
         SELECT DISTINCT ON (e.trajectory_id, e.started_at) e.trajectory_id, e.started_at, e.ended_at, e.label,
-            label_key(e.label) AS key, next_fix(dataset_id, e.trajectory_id, e.started_at, -1) AS before
+            label_key(e.label) AS key, adjacent_fix(dataset_id, e.trajectory_id, e.started_at, -1) AS before
         FROM unnest(edits) AS e ORDER BY e.trajectory_id, e.started_at, e.id DESC
     ), joined AS (
+        -- Each range is stretched back to just after the fix before it, so that those of neighbouring fixes merge.
         SELECT l.trajectory_id, l.key,
             unnest(range_agg(example_range(coalesce(l.before + tick, l.started_at), l.ended_at))) AS during
         FROM latest l GROUP BY l.trajectory_id, l.key
     )
-    -- Each range reaches back to just after the fix before it, so that those of neighbours have joined.
     SELECT array_agg(j.trajectory_id) AS ids, array_agg(l.label) AS labels, array_agg(l.started_at) AS firsts,
         array_agg(upper(j.during) - tick) AS lasts, array_agg(l.before) AS befores,
-        array_agg(next_fix(dataset_id, j.trajectory_id, upper(j.during) - tick, 1)) AS afters
+        array_agg(adjacent_fix(dataset_id, j.trajectory_id, upper(j.during) - tick, 1)) AS afters
     INTO runs
     FROM joined j
     JOIN latest l ON l.trajectory_id = j.trajectory_id AND coalesce(l.before + tick, l.started_at) = lower(j.during);

@@ -21,7 +21,7 @@ BEGIN
             USING HINT = 'To take back a label, set it to NULL.';
     END IF;
     OLD.label := NEW.label;
-    IF NOT NEW *= OLD THEN
+    IF NOT NEW *= OLD THEN  -- compares bytes, so the smallest move of geom counts
         PERFORM refuse_edit(TG_TABLE_NAME, 'label', to_jsonb(OLD), to_jsonb(NEW));
     END IF;
     IF TG_TABLE_NAME = 'labelled_points' THEN

@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from psycopg.rows import dict_row
-
 from trajseg_db.api.dataset import Dataset, as_sources
 from trajseg_db.db import connection
 from trajseg_db.db.datasets import dataset_id
@@ -87,9 +85,7 @@ class Database:
     def sql(self, query: str, /, **parameters: Any) -> list[Row]:
         """Run one statement, with parameters written %(name)s, and return its rows as dicts."""
         # As text: in binary, types that psycopg does not know come as bytes, and some of PostGIS's not at all.
-        with connection.plain_errors(), self.connection.driver.cursor(row_factory=dict_row) as cursor:
-            cursor.execute(query, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+        return self.connection.fetch(query, parameters, binary=False)
 
     def orm(self) -> "Session":
         """A new SQLAlchemy session, for the classes in `trajseg_db.orm`."""

@@ -136,12 +136,9 @@ class Dataset:
 
     def read(self, view: str) -> "DataFrame":
         """This dataset's rows of a view in schema trajseg; a GeoDataFrame if the view has a geometry."""
-        return self._read(view)
-
-    def _read(self, view: str, segmentation: str | None = None) -> Any:
         from trajseg_db.api.geoframes import read_frame
 
-        return read_frame(self.connection, view, self.name, segmentation)
+        return read_frame(self.connection, view, self.name)
 
     def points(self) -> "GeoDataFrame":
         """Each fix, with its source's further columns and its segment's id and label."""
@@ -149,10 +146,12 @@ class Dataset:
 
     def segments(self, segmentation: str | None = None) -> "GeoDataFrame":
         """Those of the current segmentation, or of a named one."""
+        from trajseg_db.api.geoframes import read_frame
+
         if segmentation is None:
             return self.read("segments")
         require_segmentation(self.connection, dataset_id(self.connection, self.name), segmentation)
-        return self._read("all_segments", segmentation)
+        return read_frame(self.connection, "all_segments", self.name, segmentation)
 
     def places(self) -> "GeoDataFrame":
         return self.read("places")

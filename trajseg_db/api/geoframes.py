@@ -12,7 +12,7 @@ from trajseg_db.db.connection import Connection
 from trajseg_db.db.frames import select_view, snapshot
 
 
-def read_frame(connection: Connection, view: str, dataset: str, segmentation: str | None) -> Any:
+def read_frame(connection: Connection, view: str, dataset: str, segmentation: str | None = None) -> Any:
     frames, geometries = [], []
     with (
         snapshot(connection),
@@ -25,9 +25,8 @@ def read_frame(connection: Connection, view: str, dataset: str, segmentation: st
     table = pl.concat(frames).to_pandas()
     if not geometries:
         return table
-    return geopandas.GeoDataFrame(
-        table, geometry=geopandas.array.GeometryArray(np.concatenate(geometries), 4326)
-    )
+    geometry = geopandas.array.GeometryArray(np.concatenate(geometries), crs=4326)
+    return geopandas.GeoDataFrame(table, geometry=geometry)
 
 
 def _shapes(geom: pl.Series) -> Any:

@@ -16,7 +16,6 @@ from trajseg_db.cli import (
     label,
     places,
     quick_start,
-    report,
     segmenting,
     suggest,
 )
@@ -38,7 +37,6 @@ for topic in (
     suggest,
     places,
     jobs,
-    report,
     exporting,
     db,
 ):

@@ -21,7 +21,7 @@ def _ready_url() -> str:
 
     address = embedded.url(say)
     with closing(Connection(address)) as connection:
-        install_if_missing(connection)
+        install_if_missing(connection, address)
     return address
 
 

@@ -13,6 +13,8 @@ from rich.text import Text
 
 from trajseg_db.operations.progress import Progress
 
+_PIPE_WIDTH = 200  # of a table that goes to a file or a pipe
+
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
     """The first `text_columns` are aligned left, the others right. No cell is cut short."""
@@ -21,14 +23,14 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_c
         table.add_column(Text(header), justify="left" if index < text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
 
 
 def format_duration(duration: timedelta) -> str:
     seconds = duration.total_seconds()
-    if seconds < 120:
+    if seconds < 2 * 60:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:,.1f} h"
 
 
 def counted(number: int, singular: str, plural: str | None = None) -> str:

@@ -74,18 +74,14 @@ def status(dataset: SomeDataset = None, db: Db = None) -> None:
     if not found.datasets:
         typer.echo("There are no datasets. Start with `trajseg import` or `trajseg demo`.")
         return
+    places = {None: "none", True: "stale", False: "up to date"}
+    table = []
+    for row in found.datasets:
+        state = row["current_segmentation"] or "none", places[row["places_are_stale"]]
+        counts = (f"{row[count]:,}" for count in ("n_trajectories", "n_stale_trajectories", "n_points"))
+        table.append([row["dataset"], *state, *counts])
     print_table(
-        ("dataset", "segmentation", "places", "trajectories", "stale", "points"),
-        (
-            (
-                row["dataset"],
-                row["current_segmentation"] or "none",
-                {None: "none", True: "stale", False: "up to date"}[row["places_are_stale"]],
-                *(f"{row[count]:,}" for count in ("n_trajectories", "n_stale_trajectories", "n_points")),
-            )
-            for row in found.datasets
-        ),
-        text_columns=3,
+        ("dataset", "segmentation", "places", "trajectories", "stale", "points"), table, text_columns=3
     )
     for note in found.notes:
         typer.echo(note)

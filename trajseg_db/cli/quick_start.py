@@ -24,12 +24,12 @@ DEMO_BOATS, DEMO_LABELLED_BOATS, DEMO_FIXES = 10, 2, 4 * 24 * 60
 def _point_to_results(dataset: str, db: str | None) -> None:
     from trajseg_db.outputs.report import write_report
 
+    name = shlex.quote(dataset)
     try:
         with opened(db) as session:
             report = write_report(session, dataset).resolve().as_uri()
     except (OSError, TrajsegError) as error:  # the results are stored all the same
-        report = f"not written ({error}). Try: trajseg report {shlex.quote(dataset)} --output FILE"
-    name = shlex.quote(dataset)
+        report = f"not written ({error}). Try: trajseg report {name} --output FILE"
     typer.echo(f"\nTo look at the result{' (add your --db to each command)' if db else ''}:")
     typer.echo(f"  QGIS:    trajseg qgis {name}")
     url = "URL" if db else '"$TRAJSEG_DB"' if os.environ.get("TRAJSEG_DB") else '"$(trajseg db url)"'

@@ -34,27 +34,17 @@ def suggest(
     if not rows:
         typer.echo(f"Found nothing left to label in {dataset}.")
         return
-    has_model = rows[0]["confidence"] is not None
-    print_table(
-        ("trajectory", "start", "end", "duration", "points", *["confidence"] * has_model),
-        (
-            (
-                row["trajectory"],
-                _as_typed(row["started_at"]),
-                _as_typed(row["ended_at"]),
-                format_duration(row["duration"]),
-                f"{row['n_points']:,}",
-                *([f"{row['confidence']:.2f}"] if has_model else []),
-            )
-            for row in rows
-        ),
-        text_columns=3,
-    )
-    why = (
-        "the model sees many changes of label in these"
-        if has_model
-        else "together they show the range of movement"
-    )
+    headers = ["trajectory", "start", "end", "duration", "points"]
+    why = "together they show the range of movement"
+    if rows[0]["confidence"] is not None:
+        headers.append("confidence")
+        why = "the model sees many changes of label in these"
+    table = []
+    for row in rows:
+        times = _as_typed(row["started_at"]), _as_typed(row["ended_at"]), format_duration(row["duration"])
+        confidence = [] if row["confidence"] is None else [f"{row['confidence']:.2f}"]
+        table.append([row["trajectory"], *times, f"{row['n_points']:,}", *confidence])
+    print_table(headers, table, text_columns=3)
     typer.echo(f"Best first: {why}. Label all that happens in each, in QGIS, in the report, or with:")
     command = shlex.join(("trajseg", "label", dataset))
     typer.echo(f"  {command} --trajectory NAME --start TIME --end TIME --label LABEL")

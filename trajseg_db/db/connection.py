@@ -5,33 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-import numpy as np
 import psycopg
-from psycopg.abc import DumperKey
-from psycopg.adapt import Dumper, PyFormat
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 
-from trajseg_db.db import embedded, schema, wire
+from trajseg_db.db import embedded, schema
+from trajseg_db.db.driver import open_driver
 from trajseg_db.db.session import Row, Session
-from trajseg_db.errors import DatabaseError, error_from_server
-
-_DEFAULT_OPTIONS = {"connect_timeout": 10, "fallback_application_name": "trajseg"}
-
-
-class _ArrayDumper(Dumper):
-    format = psycopg.pq.Format.BINARY
-
-    def dump(self, obj: Any) -> bytes:
-        return wire.pack_array(obj)
-
-    def get_key(self, obj: Any, format: PyFormat) -> DumperKey:
-        return (self.cls, obj.dtype.type)
-
-    def upgrade(self, obj: Any, format: PyFormat) -> Dumper:
-        typed = _ArrayDumper(self.cls)
-        typed.oid = psycopg.postgres.types[wire.ELEMENT_OIDS[obj.dtype.kind]].array_oid
-        return typed
+from trajseg_db.errors import error_from_server
 
 
 @contextmanager
@@ -51,26 +31,13 @@ class Connection(Session):
 
     def __init__(self, url: str) -> None:
         self.url = url
-        try:
-            options: dict[str, Any] = _DEFAULT_OPTIONS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
-        except psycopg.Error:
-            # libpq's own message quotes the text, password and all.
-            raise DatabaseError(
-                "The database URL is not valid. It should look like postgresql://user@host:5432/name."
-            ) from None
-        if (
-            "@" in str(options.get("host", ""))[1:]
-            or not str(options.get("port", "0")).replace(",", "").isdigit()
-        ):
-            raise DatabaseError("The database URL is not valid. In a password, write @ as %40 and / as %2F.")
-        try:
-            self.driver = psycopg.connect(**options, autocommit=True, prepare_threshold=None)
-        except psycopg.Error as error:
-            raise DatabaseError(f"Cannot reach the database: {str(error).splitlines()[0]}") from None
-        self.driver.adapters.register_dumper(np.ndarray, _ArrayDumper)
+        self.driver = open_driver(url, autocommit=True)
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        with plain_errors(), self.driver.cursor(binary=True, row_factory=dict_row) as cursor:
+        return self.fetch(sql, parameters, binary=True)
+
+    def fetch(self, sql: str, parameters: dict[str, Any], binary: bool) -> list[Row]:
+        with plain_errors(), self.driver.cursor(binary=binary, row_factory=dict_row) as cursor:
             cursor.execute(sql, parameters or None)
             return cursor.fetchall() if cursor.description else []
 
@@ -95,7 +62,7 @@ def connect(url: str | None = None, say: Callable[[str], None] | None = None) ->
     """Connect, installing the schema in a database that has none, and refusing one of another version."""
     connection = Connection(database_url(url, say))
     try:
-        schema.install_if_missing(connection)
+        schema.install_if_missing(connection, connection.url)
         schema.check_usable(connection)
     except BaseException:
         connection.close()

@@ -2,13 +2,10 @@
 
 from sqlalchemy import Engine, NullPool, create_engine
 
-from trajseg_db.db.connection import Connection
+from trajseg_db.db.driver import open_driver
 
 
 def make_engine(url: str) -> Engine:
-    def open_driver() -> object:
-        driver = Connection(url).driver
-        driver.autocommit = False
-        return driver
-
-    return create_engine("postgresql+psycopg://", creator=open_driver, poolclass=NullPool)
+    return create_engine(
+        "postgresql+psycopg://", creator=lambda: open_driver(url, autocommit=False), poolclass=NullPool
+    )

@@ -87,7 +87,7 @@ def write_files(folder: Path) -> None:
     script = _installer()
     files = {f"trajseg--{old}--{version}.sql": script for old in earlier}
     files[f"trajseg--{version}.sql"] = script
-    files["trajseg.control"] = CONTROL.format(version=version)  # last, since it makes the others count
+    files["trajseg.control"] = CONTROL.format(version=version)  # last, so that it never names a missing file
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, "utf-8")

@@ -39,12 +39,11 @@ class ServerSession(Session):
         return self._depth > 0
 
     def rows(self, sql: str, /, **parameters: Any) -> list[Row]:
-        numbers: dict[tuple[str, str], int] = {}
+        numbers: dict[tuple[str, str], int] = {}  # PL/Python writes parameters as $1, $2 and so on
 
         def numbered(match: re.Match[str]) -> str:
-            return (
-                "%" if match[1] is None else f"${numbers.setdefault((match[1], match[2]), len(numbers) + 1)}"
-            )
+            name, type_name = match.groups()
+            return "%" if name is None else f"${numbers.setdefault((name, type_name), len(numbers) + 1)}"
 
         statement = _PARAMETER.sub(numbered, sql) if parameters else sql
         with self._plain_errors():

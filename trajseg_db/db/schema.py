@@ -8,16 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from trajseg_db.db.session import Session
 from trajseg_db.db.vocabulary import vocabulary_sql
 from trajseg_db.errors import DatabaseError
 
 if TYPE_CHECKING:
     import psycopg
     from alembic.config import Config
-    from sqlalchemy import Connection as SqlalchemyConnection
-
-    from trajseg_db.db.connection import Connection
-    from trajseg_db.db.session import Session
+    from sqlalchemy import Connection
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel has the two folders inside the package. A checkout has them beside it.
@@ -26,7 +24,7 @@ SQL = _ROOT / "sql"
 MIGRATIONS = _ROOT / "migrations"
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('trajseg schema'))"
-# The catalog answers everyone, whereas a name in a schema can only be looked up with rights to that schema.
+# No row if trajseg is not installed. It reads the catalog, since naming the function takes rights to its schema.
 _MAY_USE = """
 SELECT has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(oid, 'EXECUTE')
 FROM pg_proc WHERE proname = 'version' AND pronamespace = to_regnamespace('trajseg')
@@ -39,7 +37,7 @@ COMMENT ON FUNCTION trajseg.version IS 'The installed release, and after the + a
 
 
 def _definitions() -> list[str]:
-    """The scripts that define routines and views. Files are applied in the order of their paths."""
+    """The scripts that define the routines and views: the SQL files, in the order of their paths."""
     files = sorted(path for path in SQL.rglob("*.sql") if path.parent != SQL / "install")
     return [vocabulary_sql(), *(path.read_text("utf-8") for path in files)]
 
@@ -87,7 +85,7 @@ def after_migrations() -> list[str]:
     return [*_definitions(), stamp, install_step("privileges")]
 
 
-def alembic_config(connection: "SqlalchemyConnection") -> "Config":
+def alembic_config(connection: "Connection") -> "Config":
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
@@ -102,14 +100,14 @@ def upgrade(url: str) -> bool:
         return change.exec_driver_sql("SELECT to_regrole('trajseg_operator')").scalar() is not None
 
 
-def install_if_missing(connection: "Connection") -> None:
-    if connection.value(_MAY_USE) is None:
-        with _schema_change(connection.url) as change:
+def install_if_missing(session: Session, url: str) -> None:
+    if session.value(_MAY_USE) is None:
+        with _schema_change(url) as change:
             if change.exec_driver_sql(_MAY_USE).first() is None:  # or else another command was quicker
                 _install(change)
 
 
-def check_usable(session: "Session") -> None:
+def check_usable(session: Session) -> None:
     """Refuse a schema that this user or this version cannot work with."""
     if not session.value(_MAY_USE):
         raise DatabaseError(
@@ -124,7 +122,7 @@ def check_usable(session: "Session") -> None:
         )
 
 
-def _install(connection: "SqlalchemyConnection") -> None:
+def _install(connection: "Connection") -> None:
     from alembic import command
 
     def run(scripts: list[str]) -> None:
@@ -137,7 +135,7 @@ def _install(connection: "SqlalchemyConnection") -> None:
 
 
 @contextmanager
-def _schema_change(url: str) -> Iterator["SqlalchemyConnection"]:
+def _schema_change(url: str) -> Iterator["Connection"]:
     from alembic.util import CommandError
     from sqlalchemy.exc import DBAPIError
 

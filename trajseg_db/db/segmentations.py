@@ -43,7 +43,7 @@ def find_segmentation(session: Session, dataset_id: int, name: str | None = None
 
 
 def require_segmentation(session: Session, dataset_id: int, name: str | None = None) -> Segmentation:
-    """As find_segmentation, but has the server raise its error, unless one has been made meanwhile."""
+    """Where there is none, SQL raises the error that says why. If it finds one, that was made just now."""
     while (found := find_segmentation(session, dataset_id, name)) is None:
         session.rows(
             "SELECT trajseg_data.segmentation_id("
@@ -55,7 +55,7 @@ def require_segmentation(session: Session, dataset_id: int, name: str | None = N
 
 
 @lru_cache(maxsize=4)
-def _revive(method: str, data: str) -> Segmenter:
+def _parse_model(method: str, data: str) -> Segmenter:
     return method_class(method).from_data(json.loads(data))
 
 
@@ -64,4 +64,4 @@ def load_segmenter(session: Session, segmentation: Segmentation) -> Segmenter | 
     data = session.value(
         "SELECT data FROM trajseg_data.models WHERE id = %(id)s::integer", id=segmentation.model_id
     )
-    return None if data is None else _revive(segmentation.method, data)
+    return None if data is None else _parse_model(segmentation.method, data)

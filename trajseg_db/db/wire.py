@@ -43,7 +43,7 @@ def unpack_array(packed: bytes | None) -> NDArray[Any]:
     """Read what array_send() gives for an array with no NULL in it. Times become microseconds since 1970."""
     if packed is None:  # the aggregate of no rows
         return np.empty(0, np.int64)
-    oid = int.from_bytes(packed[8:12])
+    oid = int.from_bytes(packed[8:12])  # the element type; an empty array's header ends after it
     values = np.frombuffer(packed[_HEADER.size :], _element(oid))["value"]
     native = values.astype(np.int64 if values.dtype.kind == "i" else values.dtype.newbyteorder("="))
     return native + POSTGRES_EPOCH_US if oid == _TIMESTAMPTZ else native

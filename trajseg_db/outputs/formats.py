@@ -14,10 +14,11 @@ import polars.selectors as cs
 
 from trajseg_db.db.frames import WKB
 
+_DECIMALS = 9  # of a degree: about 0.1 mm
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 # What a spreadsheet would run as a formula. A plain negative number is harmless.
 _FORMULA, _NUMBER = r"^'*\s*[=+\-@]", r"^-\d+(\.\d+)?$"
-_WKB_POINT = np.dtype([("is_little", "u1"), ("kind", "<u4"), ("lon", "<f8"), ("lat", "<f8")])
+_WKB_POINT = np.dtype([("byte_order", "u1"), ("type", "<u4"), ("lon", "<f8"), ("lat", "<f8")])
 
 Frames = Iterable[pl.DataFrame]
 
@@ -31,14 +32,14 @@ class Format:
 
 
 def arrow_tables(frames: Frames, geometry_name: str) -> Iterator[Any]:
-    """With geom as WKB."""
+    """With geom as WKB. Points are encoded here, since shapely would double the time of a Parquet export."""
     import pyarrow as pa
 
     for frame in frames:
         geom = frame["geom"]
         if geom.dtype == pl.Struct:
             points = np.empty(len(geom), _WKB_POINT)
-            points["is_little"], points["kind"] = 1, 1
+            points["byte_order"], points["type"] = 1, 1  # little-endian, Point
             points["lon"], points["lat"] = geom.struct.unnest()
             wkb = pa.Array.from_buffers(pa.binary(points.itemsize), len(points), [None, pa.py_buffer(points)])
             geom = pl.Series(wkb)
@@ -53,7 +54,7 @@ def _starts_with(start: bytes) -> Callable[[Path], bool]:
     return check
 
 
-def _guarded(texts: pl.Series) -> pl.Series:
+def _escape_formulas(texts: pl.Series) -> pl.Series:
     distinct = texts.unique()
     risky = distinct.filter(distinct.str.contains(_FORMULA) & ~distinct.str.contains(_NUMBER))
     return texts.replace(risky, "'" + risky) if len(risky) else texts
@@ -62,9 +63,9 @@ def _guarded(texts: pl.Series) -> pl.Series:
 def _write_csv(frames: Frames, path: Path, kind: str) -> None:
     with path.open("wb") as file:
         for number, frame in enumerate(frames):
-            frame = frame.with_columns(map(_guarded, frame.select(cs.string() - cs.by_name("geom"))))
+            frame = frame.with_columns(map(_escape_formulas, frame.select(cs.string() - cs.by_name("geom"))))
             frame = frame.unnest("geom") if kind == "Point" else frame.rename({"geom": "wkt"})
-            frame.columns = _guarded(pl.Series(frame.columns)).to_list()
+            frame.columns = _escape_formulas(pl.Series(frame.columns)).to_list()
             is_first = number == 0
             # Without the byte order mark, Excel does not take the text for UTF-8.
             frame.write_csv(file, include_header=is_first, include_bom=is_first, datetime_format=_ISO_TIME)
@@ -74,7 +75,7 @@ _GEOJSON_START = b'{"type":"FeatureCollection","generator":"trajseg","features":
 
 
 def _write_geojson(frames: Frames, path: Path, kind: str) -> None:
-    lon, lat = (pl.col("geom").struct.field(name).round(9) for name in ("lon", "lat"))
+    lon, lat = (pl.col("geom").struct.field(name).round(_DECIMALS) for name in ("lon", "lat"))
     point = pl.concat_str(pl.lit('{"type":"Point","coordinates":['), lon, pl.lit(","), lat, pl.lit("]}"))
     feature = pl.concat_str(
         pl.lit('{"type":"Feature","properties":'),
@@ -90,7 +91,8 @@ def _write_geojson(frames: Frames, path: Path, kind: str) -> None:
             lines = frame.with_columns(cs.datetime().dt.to_string(_ISO_TIME)).select(feature)
             lines.write_csv(file, include_header=False, quote_style="never", line_terminator=",\n")
             has_rows |= len(lines) > 0
-        file.seek(-len(",\n") * has_rows, os.SEEK_END)  # the last feature takes no comma
+        if has_rows:
+            file.seek(-len(",\n"), os.SEEK_END)  # the last feature takes no comma
         file.write(b"\n]}\n")
 
 
@@ -116,7 +118,8 @@ def _is_parquet_export(path: Path) -> bool:
         return False
 
 
-CSV = Format(_write_csv, _starts_with(codecs.BOM_UTF8 + b"id,dataset,"), "ST_AsText(geom, 9)", ("lon", "lat"))
+_CSV_START = codecs.BOM_UTF8 + b"id,dataset,"
+CSV = Format(_write_csv, _starts_with(_CSV_START), f"ST_AsText(geom, {_DECIMALS})", ("lon", "lat"))
 # Polygons get the winding that RFC 7946 asks for.
 GEOJSON = Format(_write_geojson, _starts_with(_GEOJSON_START), "ST_AsGeoJSON(ST_ForcePolygonCCW(geom))")
 PARQUET = Format(_write_parquet, _is_parquet_export, WKB)

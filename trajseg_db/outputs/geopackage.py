@@ -13,7 +13,7 @@ from trajseg_db.errors import InputError, TrajsegError
 from trajseg_db.outputs.files import draft_of, has_content, replacing
 from trajseg_db.outputs.formats import Frames, arrow_tables
 
-# GDAL stores the spatial index in no order of rows, which with SQLite's own 2 MB thrashes past a few million.
+# GDAL writes the spatial index out of order. Past a few million rows, SQLite's default cache of 2 MB thrashes.
 _CACHE_OPTION, _CACHE_MEGABYTES = "OGR_SQLITE_CACHE", 150
 
 
@@ -21,9 +21,7 @@ def _description(dataset: str) -> str:
     return f"Exported by trajseg from dataset {dataset}"
 
 
-def _refuse_to_replace_others(
-    file: sqlite3.Connection, path: Path, dataset: str, layers: Iterable[str]
-) -> None:
+def _refuse_to_replace(file: sqlite3.Connection, path: Path, dataset: str, layers: Iterable[str]) -> None:
     held = dict(file.execute("SELECT lower(table_name), description FROM gpkg_contents"))
     if others := [name for name in layers if name in held and held[name] != _description(dataset)]:
         raise InputError(
@@ -50,7 +48,7 @@ def updating(path: Path, dataset: str, layers: Iterable[str], overwrite: bool) -
         with draft_of(path) as draft, closing(sqlite3.connect(path)) as file:
             file.execute("SELECT count(*) FROM gpkg_contents").fetchall()
             if not overwrite:
-                _refuse_to_replace_others(file, path, dataset, layers)
+                _refuse_to_replace(file, path, dataset, layers)
             version = file.execute("PRAGMA data_version").fetchall()
             with closing(sqlite3.connect(draft)) as copy:
                 file.backup(copy, progress=_stop_if_locked)
@@ -80,7 +78,7 @@ def write_layer(frames: Frames, path: Path, layer: str, kind: str, dataset: str)
     tables = arrow_tables(frames, "geom")
     first = next(tables)
     stream = batches()
-    next(stream)  # into its `try`, for a Ctrl-C that comes while GDAL opens the file
+    next(stream)  # enters the generator's `try`, which then also catches a Ctrl-C while GDAL opens the file
     callers_cache = pyogrio.get_gdal_config_option(_CACHE_OPTION)
     pyogrio.set_gdal_config_options({_CACHE_OPTION: _CACHE_MEGABYTES})
     try:

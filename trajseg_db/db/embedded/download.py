@@ -9,7 +9,7 @@ import rattler
 from rattler.install import InstallerReporter
 
 PACKAGES = ["postgresql 18.*", "postgis 3.6.*"]
-REPORTS = 5
+N_REPORTS = 5  # lines of progress, evenly spread
 
 
 class Progress(InstallerReporter):
@@ -19,7 +19,7 @@ class Progress(InstallerReporter):
 
     def on_link_complete(self, index: int) -> None:
         self.done += 1
-        if self.done * REPORTS % self.packages < REPORTS:
+        if self.done * N_REPORTS // self.packages > (self.done - 1) * N_REPORTS // self.packages:
             report(f"Installed {self.done} of {self.packages} packages")
 
 

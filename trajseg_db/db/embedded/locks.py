@@ -15,7 +15,7 @@ _QUIET_SECONDS = 1.0
 
 
 @contextmanager
-def locked(path: Path, say: Say, holder: str, patience_s: float = math.inf) -> Iterator[int]:
+def locked(path: Path, say: Say, holder: str, timeout_s: float = math.inf) -> Iterator[int]:
     """Hold the lock, and give its descriptor, through which a child process can go on holding it."""
     import fcntl  # Windows has none, and must get as far as the message that says what to do there
 
@@ -28,7 +28,7 @@ def locked(path: Path, say: Say, holder: str, patience_s: float = math.inf) -> I
                 break
             except BlockingIOError:
                 waited = time.monotonic() - began
-            if waited > patience_s:
+            if waited > timeout_s:
                 raise DatabaseError(f"Gave up waiting for {holder}, which holds {path}.")
             if waited > _QUIET_SECONDS and not announced:
                 say(f"Waiting for {holder}")

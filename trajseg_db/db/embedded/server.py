@@ -12,7 +12,8 @@ from trajseg_db.db.embedded import folders, programs
 from trajseg_db.db.embedded.locks import Say, locked
 from trajseg_db.errors import DatabaseError
 
-_PATIENCE_S = 120
+_TIMEOUT_S = 120
+_PID_LINE, _STATUS_LINE = 0, 7  # of postmaster.pid
 
 
 def url(say: Say | None = None) -> str:
@@ -36,7 +37,7 @@ def stop() -> bool:
         with _command_lock(cluster, _say_nothing):
             if _state(cluster) is None:
                 return False
-            os.kill(int(_pid_file(cluster)[0]), signal.SIGINT)
+            os.kill(int(_pid_file(cluster)[_PID_LINE]), signal.SIGINT)
             with _server_lock(cluster, _say_nothing):
                 return True
 
@@ -65,7 +66,7 @@ def _command_lock(cluster: Path, say: Say) -> AbstractContextManager[int]:
 
 def _server_lock(cluster: Path, say: Say) -> AbstractContextManager[int]:
     """Every process of the server inherits this lock, so it is free only when all of them are gone."""
-    return locked(cluster.with_name("server.lock"), say, "the last server to end", _PATIENCE_S)
+    return locked(cluster.with_name("server.lock"), say, "the last server to end", _TIMEOUT_S)
 
 
 def _state(cluster: Path) -> str | None:
@@ -76,12 +77,12 @@ def _state(cluster: Path) -> str | None:
         lines = _pid_file(cluster)
     except (FileNotFoundError, ConnectionError):
         return None
-    return lines[7].strip() if len(lines) > 7 else "starting"
+    return lines[_STATUS_LINE].strip() if len(lines) > _STATUS_LINE else "starting"
 
 
 def _settled_state(cluster: Path) -> str | None:
-    """Outwait a start or stop whose own command was interrupted."""
-    deadline = time.monotonic() + _PATIENCE_S
+    """Wait for the end of a start or stop whose own command was interrupted."""
+    deadline = time.monotonic() + _TIMEOUT_S
     while (state := _state(cluster)) not in ("ready", None):
         if time.monotonic() > deadline:
             raise DatabaseError(

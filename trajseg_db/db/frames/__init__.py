@@ -19,6 +19,7 @@ from trajseg_db.errors import InputError
 WKB = "ST_AsBinary(geom)"
 
 _ORDER = ("segmentation", "trajectory", "started_at", "ended_at", "arrived_at", "time", "id")
+# Cursors are read to their end, so they are planned for all rows. PostGIS may be in any schema.
 _SETTINGS = """SELECT set_config('jit', 'off', true), set_config('cursor_tuple_fraction', '1', true),
     set_config('search_path', extnamespace::regnamespace::text, true)
 FROM pg_extension WHERE extname = 'postgis'"""
@@ -73,8 +74,6 @@ def select_view(
         columns["geom"] = shape_sql
     order = sql.SQL(", ").join(sql.Identifier(view, name) for name in _ORDER if name in names)
     for frame in select(connection, columns, sql.SQL("{} ORDER BY {}").format(source, order)):
-        yield (
-            frame.select(pl.exclude("lon", "lat"), geom=pl.struct("lon", "lat"))
-            if has_points[view]
-            else frame
-        )
+        if has_points[view]:
+            frame = frame.select(pl.exclude("lon", "lat"), geom=pl.struct("lon", "lat"))
+        yield frame

@@ -1,6 +1,6 @@
 """The rows of trajseg.labelled_points, many times quicker than through the view.
 
-Fixes travel as arrays, and what neighbouring fixes share travels once.
+Fixes are read as arrays. Names are read once a trajectory, and labels only where they change.
 """
 
 from collections.abc import Collection
@@ -35,9 +35,7 @@ def select_points(connection: Connection, dataset_id: int, reserved: Collection[
         FROM trajseg_data.trajectories t JOIN trajseg_data.datasets d ON d.id = t.dataset_id WHERE d.id = {}) t
         ORDER BY trajectory""",
     )
-    changes = read("trajectory_id time segment_id label source", "trajseg_data.label_changes({})").sort(
-        "time"
-    )
+    changes = read("trajectory_id time segment_id label source", "trajseg_data.label_changes({})")
     further = _further_columns(connection, dataset_id, reserved)
     ids = tracks["trajectory_id"].cast(pl.Int64).to_numpy()
     size = BATCH_CELLS // (len(_VIEW) + len(further))
@@ -46,17 +44,17 @@ def select_points(connection: Connection, dataset_id: int, reserved: Collection[
         for positions, ranges in batches(connection, dataset_id, ids, tracks["n_points"].to_numpy(), size)
     )
     with closing(one_ahead(parts)) as ahead:
-        for owners, (fixes, extras) in ahead:
-            theirs = changes.join(owners, on="trajectory_id", how="semi", maintain_order="left")
-            labelled = fixes.join_asof(theirs, on="time", by="trajectory_id", check_sortedness=False)
-            named = labelled.join(owners, on="trajectory_id", maintain_order="left")
+        for batch_tracks, (fixes, extras) in ahead:
+            batch_changes = changes.join(batch_tracks, on="trajectory_id", how="semi").sort("time")
+            labelled = fixes.join_asof(batch_changes, on="time", by="trajectory_id", check_sortedness=False)
+            named = labelled.join(batch_tracks, on="trajectory_id", maintain_order="left")
             yield named.select(*_VIEW, *extras, geom=pl.struct("lon", "lat"))
 
 
 def _further_columns(
     connection: Connection, dataset_id: int, reserved: Collection[str]
 ) -> dict[str, int | str]:
-    """Each with its slot in `measurements`, or its key in `texts`. GeoPackage ignores case, so names differ by more."""
+    """Each one's slot in `measurements` or key in `texts`, under a name that is unique even if case is ignored."""
     found = connection.rows(
         """SELECT name, slot FROM trajseg_data.dataset_columns WHERE dataset_id = %(id)s::integer
         UNION ALL

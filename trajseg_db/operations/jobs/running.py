@@ -4,10 +4,9 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-from trajseg_db.db.session import Row, Session
+from trajseg_db.db.session import Session
 from trajseg_db.errors import DatabaseError, InputError, InterruptedWork
 from trajseg_db.operations.learning.options import Options
 from trajseg_db.operations.learning.train import train
@@ -23,12 +22,14 @@ _LOCK = "trajseg_data.job_lock(), %(id)s::integer"
 
 
 @dataclass(frozen=True)
-class Finished:
+class Job:
     id: int
     dataset: str
     action: str
-    outcome: str | None
-    error: str | None
+    arguments: str  # JSON
+    attempts: int  # this one included
+    outcome: str | None = None
+    error: str | None = None
 
     def __str__(self) -> str:
         job = f"Job {self.id} ({self.action} {self.dataset})"
@@ -37,7 +38,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class _JobProgress(Progress):
-    """Notes only each step's start. The view measures the rest by the backlog, which helpers shrink too."""
+    """Records only the start of a step. trajseg.jobs follows the backlog, so other workers' help counts too."""
 
     session: Session
     job_id: int
@@ -60,67 +61,59 @@ def _outcome(result: Segmented | None) -> str:
     return f"{verb} segmentation {result.segmentation.name}. Trajectories cut: {result.n_trajectories:,}."
 
 
-def _perform(session: Session, dataset: str, action: str, given: dict[str, Any], progress: Progress) -> str:
-    if action == "refresh":
+def _perform(session: Session, job: Job) -> str:
+    dataset, given, progress = job.dataset, json.loads(job.arguments), _JobProgress(session, job.id)
+    if job.action == "refresh":
         return _outcome(refresh(session, dataset, progress, **given))
-    if action == "places":
+    if job.action == "places":
         places = find_places(session, dataset, progress=progress, **given)
         return f"Places: {places.n_places:,}. Visits: {places.n_visits:,}."
     options = Options(
         tuple(given.pop("features", ())), tuple(given.pop("ignore", ())), given.pop("settings", {})
     )
-    if action == "train":
+    if job.action == "train":
         trained = train(session, dataset, options=options, progress=progress, **given)
         return f"Trained {trained.name}. The next segment or refresh applies it."
     return _outcome(segment(session, dataset, options=options, progress=progress, **given))
 
 
-def _attempt(session: Session, job: Row) -> Finished | None:
-    """None if the job is to be tried again."""
+def _attempt(session: Session, job: Job) -> Job | None:
+    """The finished job, or None if it is to be tried again."""
 
-    def update(assignments: str, **values: object) -> None:
-        session.rows(
-            f"UPDATE trajseg_data.jobs SET {assignments} WHERE id = %(id)s::bigint", id=job["id"], **values
-        )
+    def update(change: str, **values: object) -> None:
+        session.rows(f"UPDATE trajseg_data.jobs SET {change} WHERE id = %(id)s::bigint", id=job.id, **values)
 
-    def finish(outcome: str | None = None, error: str | None = None) -> Finished:
-        session.rows(
-            "SELECT trajseg_data.finish_job(%(id)s::bigint, %(outcome)s::text, %(error)s::text)",
-            id=job["id"],
-            outcome=outcome,
-            error=error,
-        )
-        return Finished(job["id"], job["dataset"], job["action"], outcome, error)
+    def finish(outcome: str | None = None, error: str | None = None) -> Job:
+        statement = "SELECT trajseg_data.finish_job(%(id)s::bigint, %(outcome)s::text, %(error)s::text)"
+        session.rows(statement, id=job.id, outcome=outcome, error=error)
+        return replace(job, outcome=outcome, error=error)
 
-    if job["attempts"] > MAX_ATTEMPTS:
+    if job.attempts > MAX_ATTEMPTS:
         update(f"attempts = {MAX_ATTEMPTS}")
         return finish(error=f"Its runner was lost in the last of {MAX_ATTEMPTS} attempts. Is memory short?")
-    progress = _JobProgress(session, job["id"])
     try:
-        return finish(
-            _perform(session, job["dataset"], job["action"], json.loads(job["arguments"]), progress)
-        )
+        return finish(_perform(session, job))
     except KeyboardInterrupt:
         with suppress(DatabaseError):
             update("attempts = attempts - 1")  # stopping a worker is no fault of the job
         raise
     except InterruptedWork as error:
-        # Cancelled or refused, it has failed. If the connection is lost, so is this, and the job waits again.
+        # A cancelled or refused job has failed. Without a connection that cannot be recorded, and the job waits again.
         with suppress(DatabaseError):
             finish(error=str(error))
         raise
     except Exception as error:
         message = str(error) or type(error).__name__
-        if isinstance(error, InputError) or job["attempts"] == MAX_ATTEMPTS:
+        if isinstance(error, InputError) or job.attempts == MAX_ATTEMPTS:
             return finish(error=message)
         update("error = %(error)s::text", error=message)
-        time.sleep(RETRY_PAUSE_S * job["attempts"])
+        time.sleep(RETRY_PAUSE_S * job.attempts)
         return None
 
 
 @contextmanager
-def _turn(session: Session, dataset_id: int) -> Iterator[bool]:
-    """Whether we have the dataset's job lock. It must outlast our commits, but not us."""
+def _job_lock(session: Session, dataset_id: int) -> Iterator[bool]:
+    """Try to take the dataset's job lock, which lasts through our commits and is freed if this process dies."""
     if session.can_open_more:
         # Held by an open transaction, which a pooler keeps on one backend. The SET also frees its snapshot.
         with session.another() as holder, holder.transaction():
@@ -146,21 +139,18 @@ def datasets_with_jobs(session: Session) -> dict[int, bool]:
     return {row["dataset_id"]: row["is_busy"] for row in rows}
 
 
-def run_next_job(session: Session, dataset_id: int) -> Finished | None:
+def run_next_job(session: Session, dataset_id: int) -> Job | None:
     """Run the dataset's oldest job to its end. None if there is none, or another runner has the dataset."""
-    with _turn(session, dataset_id) as is_ours:
-        while is_ours and (
-            started := session.rows(
-                "SELECT * FROM trajseg_data.start_next_job(%(id)s::integer)", id=dataset_id
-            )
-        ):
-            if finished := _attempt(session, started[0]):
+    start = "SELECT * FROM trajseg_data.start_next_job(%(id)s::integer)"
+    with _job_lock(session, dataset_id) as is_ours:
+        while is_ours and (started := session.rows(start, id=dataset_id)):
+            if finished := _attempt(session, Job(**started[0])):
                 return finished
     return None
 
 
-def run_jobs(session: Session, dataset_id: int, wait: bool = True) -> list[Finished]:
-    """Run the jobs that the dataset has now. With `wait`, also sit out those that another runner is doing."""
+def run_jobs(session: Session, dataset_id: int, wait: bool = True) -> list[Job]:
+    """Run the jobs that the dataset has now. With `wait`, also wait for those that another runner is doing."""
     unfinished = "FROM trajseg_data.jobs WHERE dataset_id = %(id)s::integer AND finished_at IS NULL"
     last_id = session.value(f"SELECT max(id) {unfinished}", id=dataset_id)
     done = []

@@ -40,10 +40,7 @@ def run(plpy: Any, dataset_id: int) -> None:
 
 def _own_paths() -> list[Path]:
     """Where this process finds trajseg and what it needs."""
-    return [
-        schema.PACKAGE.parent,
-        *(Path(path) for path in site.getsitepackages() if Path(path).is_dir()),
-    ]
+    return [schema.PACKAGE.parent, *filter(Path.is_dir, map(Path, site.getsitepackages()))]
 
 
 def enable(session: Session, paths: Sequence[Path] = (), cache: Path | None = None) -> None:

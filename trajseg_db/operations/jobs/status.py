@@ -9,7 +9,7 @@ from trajseg_db.db.session import Row, Session
 from trajseg_db.operations.jobs.schedules import Schedule, list_schedules
 from trajseg_db.operations.segmenting.segment import LISTED_FAILURES
 
-GRACE = timedelta(minutes=2)
+GRACE = timedelta(minutes=2)  # how late pg_cron may fire before that is worth a note
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,6 @@ def status(session: Session, dataset: str | None = None) -> Status:
     notes = []
     for state in states:
         name = state["dataset"]
-        scheduled = [
-            _describe_schedule(schedule, has_worker) for schedule in schedules if schedule.dataset == name
-        ]
+        scheduled = [_describe_schedule(one, has_worker) for one in schedules if one.dataset == name]
         notes += [f"{name}: {note}" for note in (*scheduled, *_notes(session, state))]
     return Status(states, notes)

@@ -50,20 +50,20 @@ def work(url: str, say: Say) -> None:
     url = make_conninfo(url, application_name="trajseg worker")  # by which the views know that there is one
     session: Connection | None = connect(url)
     say("Waiting for jobs.")
-    trouble = None
+    last_error = None
     while True:
         try:
             with closing(session or connect(url)) as session:
                 while True:
                     did_something = work_once(session, say)
-                    if trouble:
-                        trouble = None
+                    if last_error:
+                        last_error = None
                         say("Working again.")
                     if not did_something:
                         time.sleep(POLL_S)
         except TrajsegError as error:
-            if str(error) != trouble:
-                trouble = str(error)
-                say(f"{trouble} Trying again.")
+            if str(error) != last_error:
+                last_error = str(error)
+                say(f"{last_error} Trying again.")
             session = None
             time.sleep(RECONNECT_S)

@@ -22,6 +22,7 @@ _MAY_WRITE = """SELECT NOT current_setting('transaction_read_only')::boolean AND
     has_schema_privilege(to_regnamespace('public'), 'CREATE'), false)
 FROM to_regclass('public.layer_styles') AS styles"""
 # The description holds a checksum, so a style that a user saved over ours no longer counts as ours.
+_NOTE = "Written by trajseg qgis. Checksum "
 _STORE = """WITH existing AS (
     SELECT * FROM public.layer_styles
     WHERE f_table_catalog = current_database() AND f_table_schema = 'trajseg' AND f_table_name = %(view)s::text
@@ -49,7 +50,5 @@ def store_default_styles(session: Session, dataset: str) -> bool:
         for layer in LAYERS:
             styled = style(layer, view_columns(session, layer.view), colours)
             styled.set("version", QGIS_VERSION)
-            session.rows(
-                _STORE, view=layer.view, style=to_text(styled), note="Written by trajseg qgis. Checksum "
-            )
+            session.rows(_STORE, view=layer.view, style=to_text(styled), note=_NOTE)
     return True

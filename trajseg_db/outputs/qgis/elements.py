@@ -27,9 +27,8 @@ def texts(**values: str | float) -> list[Element]:
 def options(values: object, /, **name: str) -> Element:
     """QGIS's form of nested settings."""
     if isinstance(values, dict):
-        return element(
-            "Option", *(options(value, name=key) for key, value in values.items()), type="Map", **name
-        )
+        entries = (options(value, name=key) for key, value in values.items())
+        return element("Option", *entries, type="Map", **name)
     if isinstance(values, bool):
         return element("Option", value=str(values).lower(), type="bool", **name)
     return element("Option", value=values, type="int" if isinstance(values, int) else "QString", **name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 from pyproj import Transformer
@@ -16,15 +17,30 @@ WEB_MERCATOR, PACIFIC_MERCATOR, ARCTIC, ANTARCTIC = 3857, 3832, 3995, 3031
 POINTS_IN_WINDOW = 30_000  # about what QGIS draws in a second
 SAMPLE_SIZE = 20_000
 WORLD = ((-170.0, 170.0), (-60.0, 75.0))  # what an empty dataset's map shows
-STRAY_SHARE = 0.001
-WINDOW_M = 0.3  # of a map on a screen
-STEP_ON_SCREEN_M = 0.0002
+MERCATOR_LIMIT_DEG = 85
+PACIFIC_CUT_DEG = -30  # the longitude at which PACIFIC_MERCATOR cuts the world
+STRAY_SHARE = 0.001  # of the fixes, on each side
+MARGIN_SHARE, LEAST_MARGIN_M = 0.05, 100
+WINDOW_M = 0.3  # the width of a map on a screen
+STEP_ON_SCREEN_M = 0.0002  # at which neighbouring fixes can be told apart
+POINTS_ALWAYS_SHOWN = 5000  # from this scale inwards
 MOST_PLACES = 200  # more would hide the tracks on the first map
 MOST_FRAMES = 200
-_STEPS = {"s": (1, 10), "min": (1, 10), "h": (1, 6), "d": (1, 7, 30, 365)}
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 
 Box = tuple[float, float, float, float]  # west, south, east, north
+
+
+class TimeStep(NamedTuple):
+    number: int
+    unit: str  # as QGIS names it
+
+    @property
+    def length(self) -> timedelta:
+        return timedelta(seconds=self.number * {"s": 1, "min": 60, "h": 3600, "d": 86400}[self.unit])
+
+
+_NUMBERS = {"s": (1, 10), "min": (1, 10), "h": (1, 6), "d": (1, 7, 30, 365)}
+_STEPS = [TimeStep(number, unit) for unit, numbers in _NUMBERS.items() for number in numbers]
 
 
 @dataclass(frozen=True)
@@ -35,7 +51,7 @@ class Framing:
     scales: dict[str, float]  # the views that are drawn only from 1:this inwards
     start: datetime
     end: datetime
-    step: tuple[int, str]  # of the time slider, with its unit
+    step: TimeStep  # of the time slider
 
 
 def _sample(session: Session, dataset_id: int) -> Floats:
@@ -61,30 +77,37 @@ def _sample(session: Session, dataset_id: int) -> Floats:
 
 def _projection(lon: Floats, lat: Floats) -> int:
     """That of the base map, unless it would cut the data in two or cannot reach it."""
-    if np.abs(lat).max() > 85:
+    if np.abs(lat).max() > MERCATOR_LIMIT_DEG:
         return ARCTIC if lat.max() > -lat.min() else ANTARCTIC
-    return PACIFIC_MERCATOR if np.ptp((lon + 30) % 360) < np.ptp(lon) - 1 else WEB_MERCATOR
+    degrees_saved = np.ptp(lon) - np.ptp((lon - PACIFIC_CUT_DEG) % 360)
+    return PACIFIC_MERCATOR if degrees_saved > 1 else WEB_MERCATOR
 
 
 def _window(xy: Floats) -> Box:
-    """Round all of them, unless a few stray so far that the rest would be a speck."""
+    """A box round all the positions, unless a few stray so far that the rest would be a speck."""
     low, high = np.quantile(xy, STRAY_SHARE, axis=0), np.quantile(xy, 1 - STRAY_SHARE, axis=0)
     size = (high - low).max()
     near = xy[((xy >= low - size / 4) & (xy <= high + size / 4)).all(axis=1)]
-    margin = max(0.05 * size, 100)
+    margin = max(MARGIN_SHARE * size, LEAST_MARGIN_M)
     (west, south), (east, north) = near.min(axis=0) - margin, near.max(axis=0) + margin
     return west, south, east, north
 
 
 def _points_scale(xy: Floats, n_points: int, length_m: float) -> float:
-    """The scale at which a window round a typical fix holds POINTS_IN_WINDOW, and fixes begin to part."""
+    """The scale at which a window round a typical fix holds POINTS_IN_WINDOW, and fixes can be told apart."""
     reach = np.array([np.abs(xy - centre).max(axis=1) for centre in xy[:: len(xy) // 100 + 1]])
     half_width = np.median(np.quantile(reach, POINTS_IN_WINDOW / n_points, axis=1))
-    return max(min(float(2 * half_width / WINDOW_M), length_m / n_points / STEP_ON_SCREEN_M), 5000)
+    scale = min(float(2 * half_width / WINDOW_M), length_m / n_points / STEP_ON_SCREEN_M)
+    return max(scale, POINTS_ALWAYS_SHOWN)
 
 
 def frame(session: Session, dataset: str) -> Framing:
-    facts = session.row("SELECT * FROM trajseg.datasets WHERE name = %(dataset)s::text", dataset=dataset)
+    facts = session.row(
+        """SELECT *, (SELECT sum(length_m) FROM trajseg.segments s WHERE s.dataset = d.name) AS length_m,
+            (SELECT count(*) FROM trajseg.places p WHERE p.dataset = d.name) AS n_places
+        FROM trajseg.datasets d WHERE name = %(dataset)s::text""",
+        dataset=dataset,
+    )
     sample = _sample(session, facts["id"])
     lon, lat = sample if sample.size else np.array(WORLD)
     epsg = _projection(lon, lat)
@@ -92,28 +115,15 @@ def frame(session: Session, dataset: str) -> Framing:
     xy = xy[np.isfinite(xy).all(axis=1)]
     window, scales = _window(xy), {}
     # With no segments yet, points are all there is to see.
-    length_m = session.value(
-        "SELECT sum(length_m) FROM trajseg.segments WHERE dataset = %(name)s", name=dataset
-    )
-    if length_m is not None and facts["n_points"] > POINTS_IN_WINDOW:
-        scales["labelled_points"] = _points_scale(xy, facts["n_points"], length_m)
-    n_places = session.value("SELECT count(*) FROM trajseg.places WHERE dataset = %(name)s", name=dataset)
-    if n_places > MOST_PLACES:
+    if facts["length_m"] is not None and facts["n_points"] > POINTS_IN_WINDOW:
+        scales["labelled_points"] = _points_scale(xy, facts["n_points"], facts["length_m"])
+    if facts["n_places"] > MOST_PLACES:  # they appear after zooming in four times
         scales["places"] = scales["place_areas"] = (window[2] - window[0]) / WINDOW_M / 4
 
     start = (facts["started_at"] or facts["created_at"]).astimezone(UTC)
     end = (facts["ended_at"] or start).astimezone(UTC)
-    steps = [(number, unit) for unit, numbers in _STEPS.items() for number in numbers]
-    shortest = (end - start).total_seconds() / MOST_FRAMES
-    number, unit = next((step for step in steps if step[0] * _SECONDS[step[1]] >= shortest), steps[-1])
-    step = timedelta(seconds=number * _SECONDS[unit])
-    start -= (start - datetime.fromtimestamp(0, UTC)) % min(step, timedelta(days=1))
-    return Framing(
-        epsg,
-        window,
-        (lon.min(), lat.min(), lon.max(), lat.max()),
-        scales,
-        start,
-        start + ((end - start) // step + 1) * step,
-        (number, unit),
-    )
+    step = next((step for step in _STEPS if step.length * MOST_FRAMES >= end - start), _STEPS[-1])
+    start -= (start - datetime.fromtimestamp(0, UTC)) % min(step.length, timedelta(days=1))
+    end = start + ((end - start) // step.length + 1) * step.length
+    extent = (lon.min(), lat.min(), lon.max(), lat.max())
+    return Framing(epsg=epsg, window=window, extent=extent, scales=scales, start=start, end=end, step=step)

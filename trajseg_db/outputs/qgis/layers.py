@@ -31,34 +31,28 @@ class Layer:
 
 
 _PLACE = marker("circle", 2.6, INK, 0.45, size='min(6, 1.8 + 0.7 * log10(1 + "n_visits"))')
-# QGIS stamps a fixed marker from a stored picture, but draws a computed one anew, so few fixes get one.
-_ODD_FIX = dot(
+_VISIT = marker("circle", 4, PAPER, 0.3)
+_LANDMARK = marker("diamond", 3, INK, 0.2)
+# A marker with computed properties is slow to draw, so only outliers and examples get one, over the plain dot.
+_OUTLIER_OR_EXAMPLE = dot(
     1.4,
     enabled=""" "is_outlier" OR "source" IS 'example' """,
     name="""if("is_outlier", 'star', 'square')""",
     size="""if("is_outlier", 2.8, 1.4)""",
 )
-_FIX = replace(dot(1.4), overlays=(_ODD_FIX,))
+_FIX = replace(dot(1.4), overlays=(_OUTLIER_OR_EXAMPLE,))
 
 # From the top of the map down.
 LAYERS = (
     Layer("Places", "places", _PLACE, PAPER, editable="name", text="name"),
-    Layer(
-        "Visits", "visits", marker("circle", 4, PAPER, 0.3), INK, ("arrived_at", "left_at"), is_shown=False
-    ),
-    Layer(
-        "Segment landmarks",
-        "segment_landmarks",
-        marker("diamond", 3, INK, 0.2),
-        times=("time",),
-        is_shown=False,
-    ),
+    Layer("Visits", "visits", _VISIT, INK, times=("arrived_at", "left_at"), is_shown=False),
+    Layer("Segment landmarks", "segment_landmarks", _LANDMARK, times=("time",), is_shown=False),
     Layer("Semantic landmarks", "semantic_landmarks", line(1.6), is_shown=False, condition="is_current"),
     Layer("Points", "labelled_points", _FIX, times=("time",), editable="label"),
     Layer("Segments", "segments", line(0.45), times=_SPAN, editable="label"),
-    Layer("Suggestions", "suggestions", line(3.2, alpha=170), "#F0E442", _SPAN, text="rank"),
-    Layer("Gaps", "gaps", line(0.2, style="dot"), "#777777", _SPAN, is_shown=False),
-    Layer("Place areas", "place_areas", area(alpha=50), "#777777", editable="name"),
+    Layer("Suggestions", "suggestions", line(3.2, opacity=0.67), "#F0E442", times=_SPAN, text="rank"),
+    Layer("Gaps", "gaps", line(0.2, style="dot"), "#777777", times=_SPAN, is_shown=False),
+    Layer("Place areas", "place_areas", area(opacity=0.2), "#777777", editable="name"),
 )
 
 
@@ -88,10 +82,8 @@ def style(layer: Layer, columns: list[str], colours: Mapping[str, str]) -> Eleme
         styled.append(symbols.text_labels(layer.text, layer.symbol.kind == "line"))
     if layer.times:
         # QGIS's modes 1 and 2 are an instant, and a start and an end.
-        start, end = layer.times[0], layer.times[-1]
-        styled.append(
-            element("temporal", enabled=True, mode=len(layer.times), startField=start, endField=end)
-        )
+        mode, start, end = len(layer.times), layer.times[0], layer.times[-1]
+        styled.append(element("temporal", enabled=True, mode=mode, startField=start, endField=end))
     if len(layer.times) == 2:  # QGIS leaves out columns of type interval
         minutes = 'minute("{1}" - "{0}")'.format(*layer.times)
         field = element("field", name="elapsed_min", expression=minutes, type=_DOUBLE, typeName="double")

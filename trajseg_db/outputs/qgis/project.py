@@ -84,27 +84,20 @@ def _base_layer(url: str) -> Element:
     )
 
 
-def _tree_entry(layer: Element, is_shown: bool, is_expanded: bool) -> Element:
+def _tree_entry(layer: Element, is_shown: bool) -> Element:
+    layer_id, name = layer.findtext("id"), layer.findtext("layername")
     checked = "Qt::Checked" if is_shown else "Qt::Unchecked"
-    return element(
-        "layer-tree-layer",
-        id=layer.findtext("id"),
-        name=layer.findtext("layername"),
-        checked=checked,
-        expanded=is_expanded,
-    )
+    shows_legend = layer_id == "trajseg_segments"
+    return element("layer-tree-layer", id=layer_id, name=name, checked=checked, expanded=shows_legend)
 
 
 def _project(connection: Connection, dataset: str, base_map: str | None) -> Element:
     colours, framing = label_colours(connection, dataset), frame(connection, dataset)
     layers = [_data_layer(connection, dataset, layer, colours, framing) for layer in LAYERS]
-    tree = [
-        _tree_entry(made, layer.is_shown, layer.view == "segments")
-        for made, layer in zip(layers, LAYERS, strict=True)
-    ]
+    tree = [_tree_entry(made, layer.is_shown) for made, layer in zip(layers, LAYERS, strict=True)]
     if base_map:
         layers.append(_base_layer(base_map))
-        tree.append(_tree_entry(layers[-1], is_shown=True, is_expanded=False))
+        tree.append(_tree_entry(layers[-1], is_shown=True))
     start, end = (f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in (framing.start, framing.end))
     n_stored = connection.value("SELECT sum(n_points) FROM trajseg.datasets")
     return element(
@@ -132,8 +125,8 @@ def _project(connection: Connection, dataset: str, base_map: str | None) -> Elem
         element(
             "ProjectTimeSettings",
             element("TemporalRange", *texts(start=start, end=end)),
-            timeStep=framing.step[0],
-            timeStepUnit=framing.step[1],
+            timeStep=framing.step.number,
+            timeStepUnit=framing.step.unit,
             frameRate=2,
         ),
         version=QGIS_VERSION,

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from trajseg_db.outputs.colours import PALETTE, UNLABELLED
 from trajseg_db.outputs.qgis.elements import element, options
 
+_EXPRESSION = 3  # QGIS's number for this type of property
 INK, PAPER = "#222222", "#FFFFFF"
 # For each type of symbol: its class in QGIS, and the setting and the property that hold its colour.
 _KINDS = {
@@ -16,28 +17,28 @@ _KINDS = {
 }
 
 
-def rgba(colour: str, alpha: int = 255) -> str:
-    return ",".join(map(str, (*bytes.fromhex(colour[1:]), alpha)))
+def rgba(colour: str) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"{red},{green},{blue},255"
 
 
 @dataclass(frozen=True)
 class Symbol:
     kind: str
     settings: Mapping[str, object]
-    alpha: int = 255
+    opacity: float = 1.0
     computed: Mapping[str, str] = field(default_factory=dict)  # QGIS expressions, by property
     overlays: tuple["Symbol", ...] = ()  # drawn on top, in the same colour
 
     def drawn(self, name: int, colour: str, colour_expression: str | None = None) -> Element:
         layers = (part._layer(colour, colour_expression) for part in (self, *self.overlays))
-        return element("symbol", *layers, type=self.kind, name=name, alpha=round(self.alpha / 255, 2))
+        return element("symbol", *layers, type=self.kind, name=name, alpha=self.opacity)
 
     def _layer(self, colour: str, colour_expression: str | None) -> Element:
         qgis_class, colour_setting, colour_property = _KINDS[self.kind]
         expressions = {**self.computed, colour_property: colour_expression}
-        properties = {
-            key: {"active": True, "type": 3, "expression": text} for key, text in expressions.items() if text
-        }
+        active = {"active": True, "type": _EXPRESSION}
+        properties = {key: active | {"expression": text} for key, text in expressions.items() if text}
         settings = {key: str(value) for key, value in self.settings.items()} | {colour_setting: rgba(colour)}
         return element(
             "layer",
@@ -47,11 +48,10 @@ class Symbol:
         )
 
 
-def line(width: float, alpha: int = 255, style: str = "solid") -> Symbol:
+def line(width: float, opacity: float = 1.0, style: str = "solid") -> Symbol:
     join = "round" if width > 1 else "bevel"  # which draws faster, and on a thin line looks the same
-    return Symbol(
-        "line", {"line_width": width, "line_style": style, "capstyle": "round", "joinstyle": join}, alpha
-    )
+    settings = {"line_width": width, "line_style": style, "capstyle": "round", "joinstyle": join}
+    return Symbol("line", settings, opacity)
 
 
 def dot(size: float, /, **computed: str) -> Symbol:
@@ -64,8 +64,8 @@ def marker(shape: str, size: float, outline: str, outline_width: float, /, **com
     return Symbol("marker", settings, computed=computed)
 
 
-def area(alpha: int) -> Symbol:
-    return Symbol("fill", {"outline_color": rgba(INK), "outline_width": 0.3}, alpha)
+def area(opacity: float) -> Symbol:
+    return Symbol("fill", {"outline_color": rgba(INK), "outline_width": 0.3}, opacity)
 
 
 def single_colour(symbol: Symbol, colour: str) -> Element:
@@ -75,13 +75,12 @@ def single_colour(symbol: Symbol, colour: str) -> Element:
 def by_label(symbol: Symbol, colours: Mapping[str, str]) -> Element:
     """A last category draws every other row: grey with no label, else in a spare colour that its label picks."""
     spare = [colour for colour in PALETTE if colour not in colours.values()] or PALETTE
+    # QGIS has no hash that gives a number, so two characters of the label's MD5 make one.
     pick = f"""(ascii(md5("label")) + 7 * ascii(right(md5("label"), 1))) % {len(spare)}"""
     other_colour = f"""if("label" IS NULL, '{UNLABELLED}', array({", ".join(map(repr, spare))})[{pick}])"""
     categories = (
-        element(
-            "category", value=label, label=label or "(no label, or a new one)", symbol=number, render="true"
-        )
-        for number, label in enumerate([*colours, ""])
+        element("category", value=label, label=label or "(no label, or a new one)", symbol=i, render="true")
+        for i, label in enumerate([*colours, ""])
     )
     symbols = [symbol.drawn(number, colour) for number, colour in enumerate(colours.values())]
     return element(
@@ -96,10 +95,7 @@ def by_label(symbol: Symbol, colours: Mapping[str, str]) -> Element:
 def text_labels(column: str, is_line: bool) -> Element:
     halo = element("text-buffer", bufferDraw=True, bufferSize=0.8, bufferColor=rgba(PAPER))
     text = element("text-style", halo, fieldName=column, fontSize=10, fontWeight=75, textColor=rgba(INK))
-    horizontal, around_point = 4, 6
-    placement = element(
-        "placement", placement=horizontal if is_line else around_point, dist=0 if is_line else 2
-    )
-    return element(
-        "labeling", element("settings", text, placement, element("rendering", drawLabels=True)), type="simple"
-    )
+    horizontal, around_point = {"placement": 4, "dist": 0}, {"placement": 6, "dist": 2}  # QGIS's numbers
+    placement = element("placement", **(horizontal if is_line else around_point))
+    settings = element("settings", text, placement, element("rendering", drawLabels=True))
+    return element("labeling", settings, type="simple")

@@ -9,7 +9,7 @@ from trajseg_db.outputs.files import StrPath, replacing, target
 from trajseg_db.outputs.report import contents, page
 from trajseg_db.outputs.report.sampling import read_sample
 
-MOST_BYTES = 14_500_000
+MOST_BYTES = 14_500_000  # fixes are thinned until the page fits
 
 
 def write_report(

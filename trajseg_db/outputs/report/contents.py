@@ -1,11 +1,11 @@
-"""What the page says about a dataset, apart from its fixes. Every list has a limit, and tells its full length."""
+"""What the page says about a dataset, apart from its fixes. Long lists are cut short."""
 
 import difflib
 import math
 import shlex
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ MOST_PLACES = 2_000
 MOST_SUGGESTIONS = 200
 
 
-class Chosen(NamedTuple):
+class PageTracks(NamedTuple):
     """The trajectories on the page, in order of name. Their positions here are the page's track numbers."""
 
     dataset_id: int
@@ -42,7 +42,7 @@ class Chosen(NamedTuple):
     were_named: bool
 
 
-def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) -> Chosen:
+def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) -> PageTracks:
     """Those named, else all, or a share of them if they are too many to read or to list.
 
     A hash picks the share, since every nth name could fall in step with a pattern in the names.
@@ -60,11 +60,16 @@ def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) ->
         WHERE mod(rank, {stride}) = 0 ORDER BY name COLLATE "C" """,
         **parameters,
     )
-    ids, n_points, max_gap = (
-        np.array([row[key] for row in rows], np.int64) for key in ("id", "n_points", "max_gap")
+    return PageTracks(
+        dataset_id=found_id,
+        ids=np.array([row["id"] for row in rows], np.int64),
+        n_points=np.array([row["n_points"] for row in rows], np.int64),
+        max_gap=np.array([row["max_gap"] for row in rows], np.int64),
+        names=[row["name"] for row in rows],
+        subjects=[row["subject"] for row in rows],
+        stride=min(stride, size["count"]),
+        were_named=bool(names),
     )
-    found, subjects = ([row[key] for row in rows] for key in ("name", "subject"))
-    return Chosen(found_id, ids, n_points, max_gap, found, subjects, min(stride, size["count"]), bool(names))
 
 
 def _require_known(session: Session, found_id: int, names: Sequence[str]) -> None:
@@ -82,7 +87,7 @@ def _require_known(session: Session, found_id: int, names: Sequence[str]) -> Non
         )
 
 
-def read_facts(session: Session, dataset: str, chosen: Chosen) -> Json:
+def read_facts(session: Session, dataset: str, chosen: PageTracks) -> Json:
     colours = label_colours(session, dataset)
     totals = label_totals(session, dataset)
     # Segments that a refresh has yet to reach may have a label that is no longer in use.
@@ -132,17 +137,12 @@ def _overview(session: Session, dataset: str) -> Row:
 
 
 def _intervals(
-    session: Session,
-    chosen: Chosen,
-    labels: list[str],
-    source: str,
-    columns: dict[str, str],
-    **parameters: Any,
+    session: Session, chosen: PageTracks, labels: list[str], source: str, columns: dict[str, str]
 ) -> Json:
     """The longest rows of `source`, which has trajectory_id, label, started_at and ended_at, in page order."""
     joined = f"""FROM ({source}) AS i
         JOIN unnest(%(ids)s::integer[]) WITH ORDINALITY AS t (id, position) ON t.id = i.trajectory_id"""
-    count = session.value(f"SELECT count(*) {joined}", ids=chosen.ids, **parameters)
+    count = session.value(f"SELECT count(*) {joined}", ids=chosen.ids)
     longest = f"ORDER BY ended_at - started_at DESC LIMIT {MOST_INTERVALS}" if count > MOST_INTERVALS else ""
     columns = {
         "track": "position - 1",
@@ -151,36 +151,29 @@ def _intervals(
         "label": "coalesce(array_position(%(labels)s::text[], label), 0) - 1",
         **columns,
     }
-    arrays = select_arrays(
-        session,
-        list(columns.values()),
-        f"(SELECT i.*, t.position {joined} {longest}) AS kept",
-        ids=chosen.ids,
-        labels=labels,
-        **parameters,
-    )
-    order = np.lexsort(arrays[2::-1])
-    return {"count": count} | {
-        name: pack(values[order], as_steps=name in ("track", "start"))
-        for name, values in zip(columns, arrays, strict=True)
-    }
+    kept = f"(SELECT i.*, t.position {joined} {longest}) AS kept"
+    arrays = select_arrays(session, list(columns.values()), kept, ids=chosen.ids, labels=labels)
+    found = dict(zip(columns, arrays, strict=True))
+    order = np.lexsort((found["lasts"], found["start"], found["track"]))
+    packed = {name: pack(found[name][order], as_steps=name in ("track", "start")) for name in found}
+    return {"count": count} | packed
 
 
-def _segments(session: Session, chosen: Chosen, labels: list[str], segmentation_id: int | None) -> Json:
+def _segments(session: Session, chosen: PageTracks, labels: list[str], segmentation_id: int | None) -> Json:
     """Their times take in the steps to their neighbours, so that they touch."""
-    source = """SELECT trajectory_id, label, span_from AS started_at, span_until AS ended_at, length_m, confidence,
+    source = f"""SELECT trajectory_id, label, span_from AS started_at, span_until AS ended_at, length_m, confidence,
             source = 'example' AS is_example, is_stay, started_at > span_from AS has_step_in,
             ended_at < span_until AS has_step_out
-        FROM trajseg_data.corrected_segments WHERE segmentation_id = %(segmentation_id)s::integer"""
+        FROM trajseg_data.corrected_segments WHERE segmentation_id = {segmentation_id or "NULL"}"""
     columns = {
         "length_m": "length_m",
         "percent": "coalesce(100 * nullif(confidence, 'NaN'), -1)",
         **{flag: flag for flag in ("is_example", "is_stay", "has_step_in", "has_step_out")},
     }
-    return _intervals(session, chosen, labels, source, columns, segmentation_id=segmentation_id)
+    return _intervals(session, chosen, labels, source, columns)
 
 
-def _examples(session: Session, chosen: Chosen, labels: list[str]) -> Json:
+def _examples(session: Session, chosen: PageTracks, labels: list[str]) -> Json:
     source = "SELECT trajectory_id, label, started_at, ended_at, origin FROM trajseg_data.examples"
     return _intervals(session, chosen, labels, source, {"is_correction": "origin = 'correction'"})
 
@@ -193,7 +186,7 @@ def _suggestions(session: Session, dataset: str) -> list[Row]:
     )
 
 
-def _places(session: Session, dataset: str, chosen: Chosen) -> list[Row]:
+def _places(session: Session, dataset: str, chosen: PageTracks) -> list[Row]:
     """Where the page's subjects spent the most time."""
     return session.rows(
         f"""SELECT p.id, p.name, p.subject, p.n_visits, p.time_spent, trajseg_data.rough_outline(a.geom) AS area,

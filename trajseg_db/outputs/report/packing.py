@@ -13,7 +13,7 @@ from trajseg_db.core.segmenter import Json
 def pack(values: NDArray[Any], as_steps: bool = False) -> Json:
     """Rounds the values. `as_steps` suits a column in which each is close to the one before.
 
-    Bytes of the same rank are stored together, since the high ones then compress to almost nothing.
+    All the lowest bytes come first, then all the second ones and so on, so the high bytes compress to almost nothing.
     """
     numbers = (values.round() if values.dtype.kind == "f" else values).astype(np.int64)
     if as_steps:

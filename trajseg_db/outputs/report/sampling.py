@@ -11,7 +11,7 @@ from trajseg_db.core.sphere import distance_m
 from trajseg_db.db.batches import batches
 from trajseg_db.db.points import PIECE_POINTS, Ranges, read_points
 from trajseg_db.db.session import Session
-from trajseg_db.outputs.report.contents import Chosen
+from trajseg_db.outputs.report.contents import PageTracks
 from trajseg_db.outputs.report.packing import pack
 
 MOST_FIXES = 1_000_000
@@ -62,7 +62,7 @@ class Sample:
         }
 
 
-def read_sample(session: Session, chosen: Chosen) -> Sample:
+def read_sample(session: Session, chosen: PageTracks) -> Sample:
     stride = max(1, math.ceil(chosen.n_points.sum() / MOST_FIXES))
     # A piece of a long track is read from the last fix of the one before, so that no step is lost.
     parts = [
@@ -75,7 +75,7 @@ def read_sample(session: Session, chosen: Chosen) -> Sample:
     return Sample(stride, *(column[is_new] for column in (track, time, *rest)))
 
 
-def _read(session: Session, chosen: Chosen, tracks: Ints, ranges: Ranges) -> Sample:
+def _read(session: Session, chosen: PageTracks, tracks: Ints, ranges: Ranges) -> Sample:
     points = read_points(session, chosen.dataset_id, ranges)
     is_good = ~points.is_outlier
     track, time = tracks[points.range[is_good]], points.time[is_good]
