@@ -1,4 +1,7 @@
-"""How hot loops are compiled."""
+"""How hot loops are compiled. A kernel is a loop that numpy could do only slowly, or not at all.
+
+Some kernels index with np.uint64, which spares numba's check for a negative index and so allows SIMD.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, run_bounds
+from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, owners, run_bounds
 
 NO_LABEL = -1
 MOTION_FEATURES = ("speed", "turn", "acceleration", "step")  # no column may have one of these names
@@ -43,7 +43,21 @@ class Fixes:
     def track_bounds(self) -> Ints:
         return run_bounds(self.track)
 
-    def step_quantile_s(self, quantile: float) -> float:
+    @property
+    def known_labels(self) -> Ints:
+        """The labels that have examples here."""
+        return np.unique(self.known[self.known != NO_LABEL])
+
+    @property
+    def typical_step_s(self) -> float:
+        return self._step_quantile_s(0.5)
+
+    @property
+    def short_step_s(self) -> float:
+        """Dividing a duration by this gives a generous count of its fixes."""
+        return self._step_quantile_s(0.1)
+
+    def _step_quantile_s(self, quantile: float) -> float:
         """A quantile of the time between fixes, gaps aside. One second if there is no step at all."""
         steps = np.diff(self.time)[np.diff(self.stretch) == 0]
         return float(np.quantile(steps, quantile, method="lower")) / MICROSECONDS if len(steps) else 1.0
@@ -62,6 +76,11 @@ class Fixes:
             is_outlier=self.is_outlier[rows],
             columns={name: values[rows] for name, values in self.columns.items()},
         )
+
+    def take_as_stretches(self, rows: Ints) -> Self:
+        """As `take`, but with a gap, which no stay may bridge, wherever fixes are left out."""
+        stretch = owners(run_bounds(self.stretch[rows], rows - np.arange(len(rows))))
+        return replace(self.take(rows), stretch=stretch, bridgeable=np.zeros(len(rows), np.bool_))
 
     def without_outliers(self) -> Self:
         return self.take(~self.is_outlier) if self.is_outlier.any() else self

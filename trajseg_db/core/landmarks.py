@@ -25,7 +25,7 @@ def example_segments(fixes: Fixes) -> tuple[Ints, Ints, Ints]:
 def typical_segment_s(fixes: Fixes) -> float:
     """The examples' median duration, or without examples that of twenty steps."""
     start, end, _ = example_segments(fixes)
-    return fixes.step_quantile_s(0.5) * (float(np.median(end - start)) if len(start) else 20)
+    return fixes.typical_step_s * (float(np.median(end - start)) if len(start) else 20)
 
 
 def segments_from(points: Floats, start: Ints, label_per_fix: Ints) -> Segments:

@@ -1,4 +1,4 @@
-"""Code lengths for each label at each fix."""
+"""The cost of each label at each fix: minus the log of its probability."""
 
 from base64 import b64decode, b64encode
 from dataclasses import dataclass
@@ -7,34 +7,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from trajseg_db.core.arrays import Bytes, Floats, Ints, Shorts, Singles
+from trajseg_db.core.arrays import Floats, Ints, Shorts, Singles
 from trajseg_db.core.fixes import Fixes
-from trajseg_db.core.learning.binning import fill_bins
 from trajseg_db.core.learning.decoding import NAT, Costs
-from trajseg_db.core.learning.trees import STEPS, Trees
+from trajseg_db.core.learning.trees import SCORE_SCALE, Trees
 from trajseg_db.core.learning.windows import Feature, Plan
 from trajseg_db.core.segmenter import Json
 
-LONGEST_CODE = 12 * NAT
+MAX_COST = 12 * NAT  # limits how far one fix can sway a segment
 
 
-def code_lengths(scores: Shorts, bias: Floats) -> Costs:
-    """Minus the log of each label's probability, from scores by label and fix."""
-    score = scores * np.float32(1 / STEPS) + bias.astype(np.float32)[:, None]
+def softmax_costs(scores: Shorts, bias: Floats) -> Costs:
+    """Costs by fix and label, from scores by label and fix."""
+    score = scores * np.float32(1 / SCORE_SCALE) + bias.astype(np.float32)[:, None]
     score -= score.max(axis=0)
     total = np.zeros(score.shape[1], np.float32)
     for row in score:  # in a fixed order, whatever the number of fixes
         total += np.exp(row)
-    return np.asarray(np.minimum(NAT * (np.log(total) - score) + 0.5, LONGEST_CODE), np.int16).T
-
-
-def bins_of(fixes: Fixes, plan: Plan, edges: Singles, block: Ints) -> Bytes:
-    """Feature, fix: the bins of one block of rows."""
-    origin, size = int(block[0]), int(block[-1] + 1 - block[0])
-    bins = np.empty((len(edges), size), np.uint8)
-    for start, end, table, column in plan.tiles(fixes, origin, origin + size):
-        fill_bins(table, plan.rows, column, edges, bins, start - origin, end - origin)
-    return bins if size == len(block) else bins.take(block - origin, axis=1)
+    return np.asarray(np.minimum(NAT * (np.log(total) - score) + 0.5, MAX_COST), np.int16).T
 
 
 @dataclass
@@ -50,11 +40,11 @@ class Classifier:
         self._plan = Plan(self.features)
 
     def costs(self, fixes: Fixes, block: Ints) -> Costs:
-        return code_lengths(self.trees.scores(bins_of(fixes, self._plan, self.edges, block)), self.bias)
+        return softmax_costs(self.trees.scores(self._plan.bins(fixes, block, self.edges)), self.bias)
 
     @classmethod
     def of(cls, features: list[Feature], edges: Singles, trees: Trees, bias: Floats) -> Self:
-        """Keeps only the features that the trees ask about."""
+        """Keeps only the features that the trees split on."""
         used = np.flatnonzero(np.bincount(trees.feature.ravel()))
         renumbered = trees._replace(feature=np.searchsorted(used, trees.feature))
         return cls([features[f] for f in used], edges[used], renumbered, bias)

@@ -1,4 +1,4 @@
-"""The cheapest labelling of each stretch, exactly, by dynamic programming.
+"""The cheapest labelling of each stretch, by the Viterbi algorithm with a minimum duration.
 
 Costs are whole numbers, so that no sum rounds differently when an excerpt starts elsewhere.
 """
@@ -14,8 +14,8 @@ from trajseg_db.core.fixes import Fixes
 
 Costs = NDArray[np.int16]  # fix, label
 
-NAT = 256  # cost units in a factor of e
-FORBIDDEN = 1 << 36  # for going against an example: above any saving, yet 100M of them fit in a sum
+NAT = 256  # the cost of a probability of 1/e
+FORBIDDEN = 1 << 36  # the cost of contradicting an example: above any saving, yet 100M of them fit in a sum
 
 
 class Decoder(NamedTuple):
@@ -27,49 +27,44 @@ class Decoder(NamedTuple):
     shortest: int  # microseconds
 
     def labels(self, costs: Costs, fixes: Fixes) -> Ints:
-        out = np.empty(len(costs), np.int64)
         # Copies, since a read-only or strided array would compile the kernel again.
-        _decode(costs, fixes.known.copy(), fixes.time.copy(), fixes.bounds, self.switch, self.shortest, out)
-        return out
+        return _viterbi(self, costs, fixes.known.copy(), fixes.time.copy(), fixes.bounds)
 
 
 @kernel
-def _decode(
-    costs: Costs, known: Ints, time: Ints, bounds: Ints, switch: int, shortest: int, out: Ints
-) -> None:
-    n_labels = costs.shape[1]
-    longest = 0
+def _viterbi(decoder: Decoder, costs: Costs, known: Ints, time: Ints, bounds: Ints) -> Ints:
+    """A segment's cost is a difference of two prefix sums, so each label need only keep its best start."""
+    size, n_labels = costs.shape
+    label = np.empty(size, np.int64)
+    # For the best labelling of a stretch up to each fix: its cost, and its last segment's label and start.
+    best_cost, last_label, last_start = np.empty((3, size), np.int64)
+    # For each label: its costs summed up to fix i, and up to the fix before `start`.
+    sum_to_i, sum_to_start = np.empty((2, n_labels), np.int64)
+    # For each label: its best start so far, and the cost of entering there less the sum up to there.
+    best_start, best_entry = np.empty((2, n_labels), np.int64)
     for s in range(len(bounds) - 1):
-        longest = max(longest, bounds[s + 1] - bounds[s])
-    # For each length of the stretch's beginning: its lowest cost, and its last segment's label and start.
-    cheapest, last_label = np.empty(longest + 1, np.int64), np.empty(longest + 1, np.int64)
-    last_start = np.empty(longest + 1, np.int64)
-    # For each label: its costs summed up to this fix, and up to `waiting`, the first start still too near;
-    # and the best of the earlier starts, with what has to be added to `total` to price it.
-    total, passed = np.empty(n_labels, np.int64), np.empty(n_labels, np.int64)
-    best_start, entry = np.empty(n_labels, np.int64), np.empty(n_labels, np.int64)
-    for s in range(len(bounds) - 1):
-        first, size = bounds[s], bounds[s + 1] - bounds[s]
+        first, last = bounds[s], bounds[s + 1] - 1
         for k in range(n_labels):
-            total[k] = passed[k] = best_start[k] = entry[k] = 0
-        waiting = 1
-        for j in range(size):
-            i = first + j
-            is_exempt = known[i] >= 0 or j == size - 1
-            while waiting <= j and (is_exempt or time[i] - time[first + waiting] >= shortest):
-                before = first + waiting - 1
+            sum_to_i[k], sum_to_start[k], best_entry[k], best_start[k] = 0, 0, 0, first
+        start = first + 1
+        for i in range(first, last + 1):
+            # Admit every start from which a segment may now end at fix i.
+            is_exempt = known[i] >= 0 or i == last
+            while start <= i and (is_exempt or time[i] - time[start] >= decoder.shortest):
+                before = start - 1
                 for k in range(n_labels):
-                    passed[k] += costs[before, k] if known[before] < 0 else FORBIDDEN * (known[before] != k)
-                    if cheapest[waiting] + switch - passed[k] < entry[k]:
-                        entry[k], best_start[k] = cheapest[waiting] + switch - passed[k], waiting
-                waiting += 1
-            cheapest[j + 1] = 1 << 62
+                    sum_to_start[k] += (
+                        costs[before, k] if known[before] < 0 else FORBIDDEN * (known[before] != k)
+                    )
+                    entry = best_cost[before] + decoder.switch - sum_to_start[k]
+                    if entry < best_entry[k]:
+                        best_entry[k], best_start[k] = entry, start
+                start += 1
             for k in range(n_labels):
-                total[k] += costs[i, k] if known[i] < 0 else FORBIDDEN * (known[i] != k)
-                if entry[k] + total[k] < cheapest[j + 1]:
-                    cheapest[j + 1] = entry[k] + total[k]
-                    last_label[j + 1], last_start[j + 1] = k, best_start[k]
-        while size > 0:
-            for j in range(last_start[size], size):
-                out[first + j] = last_label[size]
-            size = last_start[size]
+                sum_to_i[k] += costs[i, k] if known[i] < 0 else FORBIDDEN * (known[i] != k)
+                if k == 0 or best_entry[k] + sum_to_i[k] < best_cost[i]:
+                    best_cost[i], last_label[i], last_start[i] = best_entry[k] + sum_to_i[k], k, best_start[k]
+        while last >= first:  # trace back, a segment at a time
+            label[last_start[last] : last + 1] = last_label[last]
+            last = last_start[last] - 1
+    return label

@@ -1,13 +1,11 @@
-"""The features on offer, and the few ways of learning from them among which validation chooses."""
+"""The features on offer, and the experts: sets of boosted trees whose scores are blended."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from trajseg_db.core.arrays import Floats
-from trajseg_db.core.learning.boosting import Recipe
-from trajseg_db.core.learning.windows import CLOCK, Feature, half, is_column
+from trajseg_db.core.learning.boosting import Parameters
+from trajseg_db.core.learning.windows import CLOCK, Feature, half_width, is_column
 
 
 def catalogue(sources: Sequence[str], angles: Collection[str]) -> list[Feature]:
@@ -26,7 +24,9 @@ def catalogue(sources: Sequence[str], angles: Collection[str]) -> list[Feature]:
         offer(source, "mean")
         if source not in ("acceleration", "step"):
             offer(source, "low high jitter")
-            features += [Feature(source, "mean", k, side * half(k)) for k in (1, 2, 3) for side in (-1, 1)]
+            features += [
+                Feature(source, "mean", k, side * half_width(k)) for k in (1, 2, 3) for side in (-1, 1)
+            ]
         if is_column(source):
             offer(source, "trend", (1, 2))
     offer("speed", "net median trend")
@@ -42,43 +42,46 @@ def catalogue(sources: Sequence[str], angles: Collection[str]) -> list[Feature]:
 
 
 class Expert(NamedTuple):
-    recipe: Recipe
-    trust: Callable[[Feature], float]  # zero for a feature that it does not see
+    parameters: Parameters
+    gain_weight: Callable[[Feature], float]  # multiplies a split's gain; zero bars the feature
     track_balance: float = 0.0  # 0 weighs every fix of a label the same, 1 every track
-    segments: range = range(2**62)  # it is tried when the examples are this many segments
-
-    def trust_in(self, features: Sequence[Feature]) -> Floats:
-        return np.array([self.trust(feature) for feature in features], np.float64)
+    min_segments: float = 0  # it is tried only if the examples have this many segments
+    max_segments: float = math.inf
 
 
 MANY_SEGMENTS = 200
+LEVEL_DISCOUNT = 0.85  # a split on a wider window must gain more, since it overfits more easily
 
 EXPERTS = {
-    # For labels that a sensor all but dictates.
+    # For labels that follow almost directly from a sensor.
     "sensors": Expert(
-        Recipe(trees=40, depth=2, rate=1.5, rows=1000, tries=12, shrinkage=50),
+        Parameters(n_trees=40, depth=2, learning_rate=1.5, n_rows=1000, n_candidates=12, l2_penalty=50),
         lambda f: is_column(f.source) and f.level == f.shift == 0,
     ),
-    # With few examples, wide windows tell which example a fix is from, not what it is.
+    # With few examples, trees on wide windows would memorise the examples.
     "near": Expert(
-        Recipe(trees=152, depth=3, rate=0.3, rows=500, tries=8, shrinkage=200, noise=0.15),
+        Parameters(
+            n_trees=152, depth=3, learning_rate=0.3, n_rows=500, n_candidates=8, l2_penalty=200, noise=0.15
+        ),
         lambda f: f.level <= 1 and f.source != CLOCK,
     ),
     # For noisy labels, and tracks that differ from each other.
     "broad": Expert(
-        Recipe(trees=200, depth=4, rate=0.3, rows=500, tries=8, shrinkage=200, noise=0.35),
+        Parameters(
+            n_trees=200, depth=4, learning_rate=0.3, n_rows=500, n_candidates=8, l2_penalty=200, noise=0.35
+        ),
         lambda f: 1,
         track_balance=0.75,
     ),
     # For clean labels, in a size that suits the number of examples.
     "detailed": Expert(
-        Recipe(trees=300, depth=5, rate=0.5, rows=1000, tries=8, shrinkage=200),
-        lambda f: 0.85**f.level,
-        segments=range(MANY_SEGMENTS),
+        Parameters(n_trees=300, depth=5, learning_rate=0.5, n_rows=1000, n_candidates=8, l2_penalty=200),
+        lambda f: LEVEL_DISCOUNT**f.level,
+        max_segments=MANY_SEGMENTS - 1,
     ),
     "deep": Expert(
-        Recipe(trees=480, depth=6, rate=0.6, rows=2000, tries=8, shrinkage=400),
-        lambda f: 0.85**f.level,
-        segments=range(MANY_SEGMENTS, 2**62),
+        Parameters(n_trees=480, depth=6, learning_rate=0.6, n_rows=2000, n_candidates=8, l2_penalty=400),
+        lambda f: LEVEL_DISCOUNT**f.level,
+        min_segments=MANY_SEGMENTS,
     ),
 }

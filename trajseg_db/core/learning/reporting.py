@@ -10,14 +10,13 @@ from trajseg_db.core.learning.validation import segment_ratio
 from trajseg_db.core.metrics import auc, recalls
 from trajseg_db.core.segmenter import Json
 
-MAIN_SHARE = 0.05
+MAIN_SHARE = 0.05  # of the total gain, for a feature to be named as main evidence
 LEAST_SKILL = 0.05  # AUC above that of guessing
 
 
-def summarise(
-    examples: Examples, trained: Trained, decoder: Decoder, predicted: Ints, names: Sequence[str]
-) -> Json:
-    """`predicted` labels the held-out fixes, and `names` are those of the labels that were taught."""
+def summarise(examples: Examples, trained: Trained, decoder: Decoder, names: Sequence[str]) -> Json:
+    """`names` are those of the labels that had examples."""
+    predicted = decoder.labels(trained.held_out_costs, examples.held_out.fixes.without_examples())
     shares, estimates = trained.source_shares, _estimates(examples, predicted, names)
     caution = _caution(trained, estimates, names) if len(names) > 1 else None
     return {

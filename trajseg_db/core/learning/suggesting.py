@@ -1,4 +1,4 @@
-"""The stretches most worth labelling next."""
+"""The stretches most weight labelling next."""
 
 from typing import NamedTuple
 
@@ -44,35 +44,35 @@ def suggest(fixes: Fixes, model: Segmenter | None, count: int, size: int | None 
     """Greedily take the stretch that adds most to the examples and the stretches taken before it.
 
     Each predicted segment counts once, with diminishing returns in each label and each track. That favours
-    stretches where the label keeps changing; those of lowest confidence teach no more than random ones.
+    stretches where the label keeps changing. Those of lowest confidence teach no more than random ones.
     """
     if not len(fixes):
         return Suggestions(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     if model is None:
         kind, confidence = _kinds_of_movement(fixes), np.full(len(fixes), np.nan)
-        worth = np.ones(len(fixes))
+        weight = np.ones(len(fixes))
         size = size or FIRST_SIZE
     else:
         found = model.segment(fixes.without_examples())
         lengths = found.end - found.start
         kind, confidence = found.label.repeat(lengths), found.confidence.repeat(lengths)
-        worth = (1 / lengths).repeat(lengths)
+        weight = (1 / lengths).repeat(lengths)
         size = size or int(np.clip(SEGMENTS_IN_A_STRETCH * lengths.mean(), SMALLEST, LARGEST))
     bounds = candidates(fixes, size)
     start, sizes, piece = bounds[:-1], np.diff(bounds), owners(bounds)
     track, n_kinds = owners(fixes.track_bounds)[start], int(kind.max()) + 1
-    mass = np.bincount(piece * n_kinds + kind, worth, len(start) * n_kinds).reshape(-1, n_kinds)
+    totals = np.bincount(piece * n_kinds + kind, weight, len(start) * n_kinds).reshape(-1, n_kinds)
 
     is_open = fixes.known[start] == NO_LABEL
-    covered = mass[~is_open].sum(axis=0)
+    covered = totals[~is_open].sum(axis=0)
     visits = np.bincount(track, sizes * ~is_open) / size
     chosen = []
     for _ in range(min(count, int(is_open.sum()))):
-        gain = (np.sqrt(covered + mass) - np.sqrt(covered)).sum(axis=1) / (1 + visits[track])
+        gain = (np.sqrt(covered + totals) - np.sqrt(covered)).sum(axis=1) / (1 + visits[track])
         best = int(np.where(is_open, gain, -1).argmax())
         chosen.append(best)
         is_open[best] = False
-        covered += mass[best]
+        covered += totals[best]
         visits[track[best]] += 1
     mean_confidence = np.add.reduceat(confidence, start) / sizes
     return Suggestions(start[chosen], bounds[1:][chosen], mean_confidence[chosen])

@@ -28,9 +28,9 @@ def typical_segments(fixes: Fixes, labels: Sequence[str], sources: Sequence[str]
         nearest = np.full(len(members), np.inf)
         picked: list[int] = []
         for _ in range(min(PER_LABEL, len(members))):
-            spread = np.minimum(distance, nearest).sum(axis=1)
-            spread[picked] = np.inf
-            picked.append(int(spread.argmin()))
+            total_distance = np.minimum(distance, nearest).sum(axis=1)
+            total_distance[picked] = np.inf
+            picked.append(int(total_distance.argmin()))
             nearest = np.minimum(nearest, distance[picked[-1]])
         chosen += members[picked].tolist()
     return [

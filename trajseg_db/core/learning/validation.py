@@ -1,6 +1,5 @@
 """Folds of the examples, and the choice of a decoder by what it makes of held-out costs."""
 
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -17,17 +16,17 @@ FOLDS = 4
 NEVER_HELD_OUT = -1
 FEWEST_TRACKS = 3  # with fewer, folds are blocks of time
 BLOCKS_PER_FOLD = 3
-CONTEXT = 100  # fixes
+CONTEXT = 100  # unlabelled fixes that are decoded on each side of an example
 LARGEST_SHARE = 0.9  # of a label in one fold; with more, the other folds could not teach it
 
 SWITCH_NATS = tuple(0.05 * 2**doubling for doubling in range(12))
 USUAL_SWITCH_NATS = 0.4
+# The minimum duration is half that of a short example, and at most this many steps.
 SHORT_QUANTILE, LONGEST_MINIMUM_STEPS = 0.05, 16
-# AUC given up to bring the log of the segment ratio, and of the switch cost over the usual one, from 1 to 0.
-PRICES, SCATTERED_PRICES = (0.1, 0.0002), (0.01, 0.02)
-# Of having no minimum duration: a few examples rarely show the flicker that it lets in.
-FLICKER_PRICE = 0.002
-EASY_ERROR = 0.05
+# Taken off the AUC for each unit of log(segment ratio)² and of log(switch cost / the usual one)².
+COMPLETE_PENALTIES, SCATTERED_PENALTIES = np.array([0.1, 0.0002]), np.array([0.01, 0.02])
+NO_MINIMUM_PENALTY = 0.002  # a few examples rarely show the very short false segments that a minimum prevents
+EASY_ERROR = 0.05  # the further the error is below this, the more that scattered examples count as complete
 
 
 def assign_folds(track: Ints, segment: Ints, label: Ints) -> tuple[Ints, bool]:
@@ -42,7 +41,7 @@ def assign_folds(track: Ints, segment: Ints, label: Ints) -> tuple[Ints, bool]:
             load[track_fold[one]] += sizes[one]
         fold = track_fold[owners(bounds)]
     else:
-        # A segment stays whole, or its other half would give it away.
+        # A segment stays in one fold, since its fixes are so alike that one half would leak the other's label.
         bounds = run_bounds(segment)
         middle = ((bounds[:-1] + bounds[1:]) // 2)[owners(bounds)]
         fold = middle * FOLDS * BLOCKS_PER_FOLD // len(label) % FOLDS
@@ -70,12 +69,10 @@ class HeldOut(NamedTuple):
     def around(cls, fixes: Fixes, labelled: Ints, fold: Ints) -> Self:
         every = np.arange(len(fixes))
         nearest = np.searchsorted((labelled[:-1] + labelled[1:]) // 2, every)
-        is_near = (abs(labelled[nearest] - every) <= CONTEXT) & (
-            fixes.stretch[labelled[nearest]] == fixes.stretch
-        )
+        is_near = abs(labelled[nearest] - every) <= CONTEXT
+        is_near &= fixes.stretch[labelled[nearest]] == fixes.stretch
         rows = np.flatnonzero(is_near & (fold[nearest] != NEVER_HELD_OUT))
-        part = fixes.take(rows)
-        part = replace(part, stretch=owners(run_bounds(part.stretch, rows - np.arange(len(rows)))))
+        part = fixes.take_as_stretches(rows)
         open_ends = np.count_nonzero(np.diff(fixes.known == NO_LABEL) & (np.diff(fixes.stretch) == 0))
         return cls(rows, fold[nearest[rows]], part, 1 - open_ends / (2 * len(example_segments(fixes)[0])))
 
@@ -100,24 +97,25 @@ def choose_decoder(held_out: HeldOut, costs: Costs, switch: int | None, shortest
         return Decoder(round(USUAL_SWITCH_NATS * NAT) if switch is None else switch, shortest or 0)
     # Examples far longer than the holes between them are as good as complete.
     completeness = max(held_out.completeness, float(np.mean(fixes.known != NO_LABEL)) ** 4)
-    blind = fixes.without_examples()
-    error = 1 - auc(fixes.known, Decoder(round(USUAL_SWITCH_NATS * NAT), 0).labels(costs, blind))
+    unlabelled = fixes.without_examples()
+    error = 1 - auc(fixes.known, Decoder(round(USUAL_SWITCH_NATS * NAT), 0).labels(costs, unlabelled))
     completeness = max(completeness, 1 - error / EASY_ERROR)
     start, end, _ = example_segments(fixes)
-    short_s = (
-        np.quantile(fixes.time[end - 1] - fixes.time[start], SHORT_QUANTILE, method="lower") / MICROSECONDS
-    )
-    minimum_s = completeness * min(short_s / 2, LONGEST_MINIMUM_STEPS * fixes.step_quantile_s(0.1))
+    durations = fixes.time[end - 1] - fixes.time[start]
+    short_s = np.quantile(durations, SHORT_QUANTILE, method="lower") / MICROSECONDS
+    minimum_s = completeness * min(short_s / 2, LONGEST_MINIMUM_STEPS * fixes.short_step_s)
     switches = [round(nats * NAT) for nats in SWITCH_NATS] if switch is None else [switch]
     minimums = sorted({0, int(minimum_s * MICROSECONDS)}) if shortest is None else [shortest]
+    ratio_penalty, switch_penalty = (
+        completeness * COMPLETE_PENALTIES + (1 - completeness) * SCATTERED_PENALTIES
+    )
 
-    def merit(decoder: Decoder) -> float:
-        predicted = decoder.labels(costs, blind)
-        miscount = np.log(segment_ratio(fixes, predicted)) ** 2
-        oddness = np.log((decoder.switch + 1) / (USUAL_SWITCH_NATS * NAT)) ** 2
-        flicker = FLICKER_PRICE * completeness * (decoder.shortest == 0)
-        prices = completeness * np.array(PRICES) + (1 - completeness) * np.array(SCATTERED_PRICES)
-        return auc(fixes.known, predicted) - float(prices[0] * miscount + prices[1] * oddness + flicker)
+    def penalised_auc(decoder: Decoder) -> float:
+        predicted = decoder.labels(costs, unlabelled)
+        penalty = ratio_penalty * np.log(segment_ratio(fixes, predicted)) ** 2
+        penalty += switch_penalty * np.log((decoder.switch + 1) / (USUAL_SWITCH_NATS * NAT)) ** 2
+        penalty += NO_MINIMUM_PENALTY * completeness * (decoder.shortest == 0)
+        return auc(fixes.known, predicted) - float(penalty)
 
     decoders = [Decoder(*pair) for pair in product(switches, minimums)]
-    return decoders[np.argmax(in_parallel(merit, decoders))]
+    return decoders[np.argmax(in_parallel(penalised_auc, decoders))]

@@ -10,39 +10,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import DAY, MICROSECONDS, Bools, Floats, Ints, Singles, run_bounds
+from trajseg_db.core.arrays import DAY, MICROSECONDS, Bools, Bytes, Floats, Ints, Singles, run_bounds
 from trajseg_db.core.features import motion, unit_vectors
 from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
-from trajseg_db.core.learning import steps
+from trajseg_db.core.learning.binning import to_bins
+from trajseg_db.core.learning.instructions import Operation, run_instructions
 
 REACH = 128  # no feature looks further than this many fixes
-WIDE = 4  # the level that stands for what is usual around a fix
+BASELINE_LEVEL = 4  # the window that stands for what is usual around a fix
 LAGS = (2, 6, 20, 64)  # a fix is compared with those from LAGS[level - 1] up to LAGS[level] fixes away
 TILE = 4096  # fixes whose features stay in the cache together
 BLOCK = 5 * TILE  # fixes in one thread's task
 CLOCK = "(time)"  # the source of the sampling interval and the time of day
 
-# At each level, these join the thirds of the level below.
+# How these statistics join three windows of the level below.
 JOINED = {
-    "mean": steps.MEAN,
-    "low": steps.LOW,
-    "high": steps.HIGH,
-    "median": steps.MEDIAN,  # of medians, which shrugs off bad fixes nearly as well as a true one
-    "jitter": steps.MEAN,
-    "winding": steps.MEAN,
-    "sine": steps.MEAN,
-    "cosine": steps.MEAN,
+    "mean": Operation.MEAN,
+    "low": Operation.LOW,
+    "high": Operation.HIGH,
+    "median": Operation.MEDIAN,  # a median of medians, which is nearly as robust as a true one
+    "jitter": Operation.MEAN,
+    "winding": Operation.MEAN,
+    "sine": Operation.MEAN,
+    "cosine": Operation.MEAN,
 }
 
 
 class Feature(NamedTuple):
     source: str  # a motion feature, a column, or CLOCK
-    statistic: str  # a case of Plan._row
+    statistic: str  # a case of Plan._row. Stored models use these names.
     level: int = 0
     shift: int = 0  # the feature is read this many fixes away
 
 
-def half(level: int) -> int:
+def half_width(level: int) -> int:
     """How far a window reaches on each side."""
     return int(3**level // 2)
 
@@ -52,18 +53,18 @@ def is_column(source: str) -> bool:
 
 
 class Plan:
-    """The steps that work out some features, with whatever they share done once."""
+    """The instructions that compute some features, with whatever they share done once."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
         self._inputs: dict[tuple[str, str], int] = {}
         self._planned: dict[tuple[int, int, int], int] = {}
         self._n_rows = 0
         rows = [self._shifted(self._row(*feature[:3]), feature.shift) for feature in features]
-        self.rows = np.array(rows, np.int64)  # where each feature is in a tile's table
+        self._rows = np.array(rows, np.int64)  # where each feature is in a tile's table
         listed = [(operation, row, a, b) for (operation, a, b), row in self._planned.items()]
-        self._steps = np.array(listed, np.int64).reshape(-1, 4)
+        self._instructions = np.array(listed, np.int64).reshape(-1, 4)
 
-    def tiles(self, fixes: Fixes, start: int, end: int) -> Iterator[tuple[int, int, Singles, int]]:
+    def _tiles(self, fixes: Fixes, start: int, end: int) -> Iterator[tuple[int, int, Singles, int]]:
         """For each tile of a range: its start and end, a table that the next overwrites, and its first column."""
         origin = max(0, start - REACH)
         fixes = fixes.take(slice(origin, end + REACH))
@@ -79,16 +80,24 @@ class Plan:
             axes = np.empty((4, high - low))
             axes[:3], axes[3] = xyz[low:high].T, fixes.time[low:high]
             inner = bounds[bounds.searchsorted(low, "right") : bounds.searchsorted(high)]
-            steps.run_steps(self._steps, axes, np.concatenate(([low], inner, [high])) - low, table)
+            run_instructions(self._instructions, axes, np.concatenate(([low], inner, [high])) - low, table)
             yield first, after, table, first - origin - low
 
     def describe(self, fixes: Fixes, block: Ints) -> Singles:
         """Feature, fix: the values at one block of rows, NaN where they are undefined."""
-        out = np.empty((len(self.rows), len(block)), np.float32)
-        for start, end, table, column in self.tiles(fixes, block[0], block[-1] + 1):
+        out = np.empty((len(self._rows), len(block)), np.float32)
+        for start, end, table, column in self._tiles(fixes, block[0], block[-1] + 1):
             part = slice(*block.searchsorted((start, end)))
-            out[:, part] = table.take(block[part] - start + column, axis=1)[self.rows]
+            out[:, part] = table.take(block[part] - start + column, axis=1)[self._rows]
         return out
+
+    def bins(self, fixes: Fixes, block: Ints, edges: Singles) -> Bytes:
+        """As `describe`, but each tile is binned while it is still in the cache."""
+        tiles = self._tiles(fixes, block[0], block[-1] + 1)
+        bins = np.hstack(
+            [to_bins(table, self._rows, at, at + end - start, edges) for start, end, table, at in tiles]
+        )
+        return bins if bins.shape[1] == len(block) else bins.take(block - block[0], axis=1)
 
     def _input(self, source: str, form: str) -> int:
         if (source, form) not in self._inputs:
@@ -96,59 +105,59 @@ class Plan:
             self._n_rows += 1
         return self._inputs[source, form]
 
-    def _step(self, operation: int, a: int, b: int, n_rows: int = 1) -> int:
+    def _emit(self, operation: int, a: int, b: int, n_rows: int = 1) -> int:
         if (operation, a, b) not in self._planned:
             self._planned[operation, a, b] = self._n_rows
             self._n_rows += n_rows
         return self._planned[operation, a, b]
 
     def _shifted(self, row: int, shift: int) -> int:
-        return self._step(steps.SHIFT, row, shift) if shift else row
+        return self._emit(Operation.SHIFT, row, shift) if shift else row
 
     def _lagged(self, level: int) -> range:
         """The rows of the nearest fix ahead, the nearest behind, and the farthest."""
-        first = self._step(steps.LAGGED, LAGS[level - 1], LAGS[level], n_rows=3)
+        first = self._emit(Operation.LAGGED, LAGS[level - 1], LAGS[level], n_rows=3)
         return range(first, first + 3)
 
     def _row(self, source: str, statistic: str, level: int) -> int:
-        row, step = self._row, self._step
+        row, emit = self._row, self._emit
         match statistic, level:
             case "value" | "mean" | "low" | "high" | "median", 0:
                 filled = nearby = self._input(source, "value")
                 # A sensor that skips a few fixes has not changed much meanwhile.
                 for reach in (1, 3) if is_column(source) else ():
-                    nearby = step(steps.MEAN, nearby, reach)
-                    filled = step(steps.FILLED, filled, nearby)
+                    nearby = emit(Operation.MEAN, nearby, reach)
+                    filled = emit(Operation.FILLED, filled, nearby)
                 return filled
             case "sine" | "cosine", 0:
                 return self._input(source, statistic)
             case "jitter", 0:  # the change from one fix to the next
-                return step(steps.CHANGE, row(source, "value", 0), 1)
-            case "winding", 1:  # the bend over nine fixes, which noise sways less than it does single turns
+                return emit(Operation.CHANGE, row(source, "value", 0), 1)
+            case "winding", 1:  # the bend over nine fixes, which is less noisy than single turns
                 return row(source, "bend", 2)
             case "trend", _:
-                return step(steps.TREND, row(source, "mean", level - 1), 3 ** (level - 1))
+                return emit(Operation.TREND, row(source, "mean", level - 1), 3 ** (level - 1))
             case (
                 "contrast",
                 _,
-            ):  # against a wide window, which takes out much of what differs between subjects
-                return step(steps.RATIO, row(source, "mean", level), row(source, "mean", WIDE))
-            case "net" | "bend", _:
-                return step(steps.SPAN, half(level), 0, n_rows=2) + (statistic == "bend")
+            ):  # relative to the baseline, which takes out much that differs between subjects
+                return emit(Operation.RATIO, row(source, "mean", level), row(source, "mean", BASELINE_LEVEL))
+            case "net" | "bend", _:  # the speed from end to end of the window, and the angle between its ends
+                return emit(Operation.SPAN, half_width(level), 0, n_rows=2) + (statistic == "bend")
             case "straightness", _:
-                return step(steps.RATIO, row("speed", "net", level), row("speed", "mean", level))
-            case "extent", 1:
+                return emit(Operation.RATIO, row("speed", "net", level), row("speed", "mean", level))
+            case "extent", 1:  # how far the track gets from this fix
                 return self._lagged(level)[2]
             case "extent", _:
-                return step(steps.GREATER, self._lagged(level)[2], row(source, "extent", level - 1))
+                return emit(Operation.GREATER, self._lagged(level)[2], row(source, "extent", level - 1))
             case "ahead" | "behind", _:  # how near the track comes to this fix later, or came earlier
                 side = statistic == "behind"
-                return step(steps.LESSER, self._lagged(level - 1)[side], self._lagged(level)[side])
-            case "revisit", _:
-                return step(steps.LESSER, self._lagged(level)[0], self._lagged(level)[1])
-            case "retracing", _:
-                return step(steps.MEAN, step(steps.MEAN, row(source, "revisit", level), 1), 3)
-        return step(JOINED[statistic], row(source, statistic, level - 1), 3 ** (level - 1))
+                return emit(Operation.LESSER, self._lagged(level - 1)[side], self._lagged(level)[side])
+            case "revisit", _:  # the nearer of those two
+                return emit(Operation.LESSER, self._lagged(level)[0], self._lagged(level)[1])
+            case "retracing", _:  # the mean revisit over nine fixes
+                return emit(Operation.MEAN, emit(Operation.MEAN, row(source, "revisit", level), 1), 3)
+        return emit(JOINED[statistic], row(source, statistic, level - 1), 3 ** (level - 1))
 
 
 def _input(fixes: Fixes, source: str, form: str) -> Floats | Singles:

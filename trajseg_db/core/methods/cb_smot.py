@@ -45,7 +45,7 @@ class CbSmot(Competitor):
         """A neighbourhood is twice eps long, so a stop is slower than half of a long step's speed."""
         steps, duration = motion(fixes).step, default_stop_s(fixes)
         long_step = float(np.nanquantile(steps, STEP_QUANTILE)) if np.isfinite(steps).any() else 0.0
-        eps = long_step * duration / fixes.step_quantile_s(0.5) / 4
+        eps = long_step * duration / fixes.typical_step_s / 4
         return {"eps_m": max(1.0, round(eps, 1)), "min_duration_s": duration}
 
     def cut(self, fixes: Fixes) -> Segments:

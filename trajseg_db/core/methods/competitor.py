@@ -62,7 +62,7 @@ class Competitor(Segmenter):
         model = cls(
             training.labels if landmarks else cls.own_labels,
             cls.defaults(fixes) | given,
-            fixes.step_quantile_s(0.1),
+            fixes.short_step_s,
             landmarks,
             Scaler.fit(fixes, [] if cls.own_labels else features, cls.scales_to_unit_range),
         )

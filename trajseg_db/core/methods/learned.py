@@ -1,4 +1,4 @@
-"""The default method: code lengths learned from the examples, and the cheapest segmentation under them."""
+"""The default method: a classifier gives each label a cost at each fix, and Viterbi joins them into segments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,16 +14,18 @@ from trajseg_db.core.learning.calibration import Calibration, log_odds, own_cost
 from trajseg_db.core.learning.classifier import Classifier
 from trajseg_db.core.learning.decoding import NAT, Costs, Decoder
 from trajseg_db.core.learning.reporting import summarise
-from trajseg_db.core.learning.training import Examples, Trained, train
+from trajseg_db.core.learning.training import Examples, train
 from trajseg_db.core.learning.typical import typical_segments
 from trajseg_db.core.learning.windows import BLOCK, CLOCK, REACH, blocks, is_column, lacks_any
 from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmark, Training
 from trajseg_db.core.threads import in_parallel
 
-SETTLING = 64  # fixes in which the decoder forgets how an excerpt began
-# A column is relied on if it gives this share of the evidence, and the examples hardly ever lack it.
+# The decoder forgets how an excerpt began within this many fixes, or this many for each nat of the switch cost
+# or each fix of the minimum duration.
+BURN_IN, BURN_IN_FACTOR = 64, 4
+# A column is relied on if it has this share of the gain, and the examples hardly ever lack it.
 RELIED_ON_SHARE, HARDLY_EVER = 0.1, 0.05
-RULED_OUT = np.iinfo(np.int16).max
+RULED_OUT = np.iinfo(np.int16).max  # the cost of a label that had no examples
 
 
 @dataclass
@@ -50,7 +52,8 @@ class Learned(Segmenter):
         examples = Examples.of(fixes)
         sources = [*training.features, *([] if training.features_are_fixed else [CLOCK])]
         trained = [train(examples, sources)]
-        relied_on = _relied_on(examples, trained[0])
+        shares = trained[0].source_shares
+        relied_on = [name for name, share in shares.items() if _is_relied_on(name, share, examples)]
         if relied_on:
             trained.append(train(examples, [source for source in sources if source not in relied_on]))
 
@@ -61,24 +64,21 @@ class Learned(Segmenter):
             round(given["switch_cost"] * NAT) if "switch_cost" in given else None,
             round(given["min_duration"] * MICROSECONDS) if "min_duration" in given else None,
         )
-        predicted = [decoder.labels(one.held_out_costs, held_out.without_examples()) for one in trained]
         names = [training.labels[one] for one in examples.taught]
         read = {feature.source for one in trained for feature in one.classifier.features}
         features = tuple(name for name in training.features if training.features_are_fixed or name in read)
+        described = list(dict.fromkeys((*MOTION_FEATURES, *features)))
         return cls(
-            training.labels,
-            features,
-            examples.taught.tolist(),
-            relied_on,
-            [one.classifier for one in trained],
-            [
-                Calibration.fit(held_out, one.held_out_costs, p)
-                for one, p in zip(trained, predicted, strict=True)
-            ],
-            decoder,
-            fixes.step_quantile_s(0.1),
-            summarise(examples, trained[0], decoder, predicted[0], names),
-            typical_segments(fixes, training.labels, list(dict.fromkeys((*MOTION_FEATURES, *features)))),
+            labels=training.labels,
+            features=features,
+            taught=examples.taught.tolist(),
+            relied_on=relied_on,
+            classifiers=[one.classifier for one in trained],
+            calibrations=[Calibration.fit(held_out, one.held_out_costs, decoder) for one in trained],
+            decoder=decoder,
+            step_s=fixes.short_step_s,
+            report=summarise(examples, trained[0], decoder, names),
+            landmarks=typical_segments(fixes, training.labels, described),
         )
 
     def segment(self, fixes: Fixes) -> Segments:
@@ -101,16 +101,14 @@ class Learned(Segmenter):
         first, last = (self.calibrations[which].confidence(odds, position) for which in (0, -1))
         lacking_share = np.add.reduceat(is_lacking, start, dtype=np.int64) / (end - start)
         confidence = first + lacking_share * (last - first) if len(self.taught) > 1 else np.nan * first
-        return Segments(
-            start, end, label[start], _landmarks(own, bounds), confidence, np.zeros(len(start), bool)
-        )
+        is_stay = np.zeros(len(start), np.bool_)
+        return Segments(start, end, label[start], _landmarks(own, bounds), confidence, is_stay)
 
     @property
     def margin(self) -> int:
+        shortest_fixes = int(self.decoder.shortest / MICROSECONDS / self.step_s)
         return REACH + max(
-            SETTLING,
-            4 * self.decoder.switch // NAT,
-            4 * int(self.decoder.shortest / MICROSECONDS / self.step_s),
+            BURN_IN, BURN_IN_FACTOR * self.decoder.switch // NAT, BURN_IN_FACTOR * shortest_fixes
         )
 
     def summary(self) -> Json:
@@ -144,17 +142,11 @@ class Learned(Segmenter):
         return cls(**data | parts)
 
 
-def _relied_on(examples: Examples, trained: Trained) -> list[str]:
-    def is_hardly_ever_missing(name: str) -> bool:
-        missing = sum(lacks_any(examples.fixes, [name], block).sum() for block in blocks(examples.rows))
-        return bool(missing <= HARDLY_EVER * len(examples.rows))
-
-    shares = trained.source_shares
-    return [
-        name
-        for name in shares
-        if is_column(name) and shares[name] >= RELIED_ON_SHARE and is_hardly_ever_missing(name)
-    ]
+def _is_relied_on(name: str, share: float, examples: Examples) -> bool:
+    if not is_column(name) or share < RELIED_ON_SHARE:
+        return False
+    missing = sum(lacks_any(examples.fixes, [name], block).sum() for block in blocks(examples.rows))
+    return bool(missing <= HARDLY_EVER * len(examples.rows))
 
 
 def _landmarks(own: Costs, bounds: Ints) -> Ints:

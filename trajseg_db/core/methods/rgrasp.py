@@ -57,7 +57,7 @@ class Rgrasp(Segmenter):
     def with_landmarks(cls, training: Training, landmarks: Landmarks) -> Self:
         fixes, given = training.fixes, dict(training.settings)
         start, end, _ = example_segments(fixes)
-        step_s = fixes.step_quantile_s(0.5)
+        step_s = fixes.typical_step_s
         shortest = given.pop("min_duration", step_s)
         # A longer minTime would forbid segments that the user has shown to exist.
         longest = (fixes.time[end - 1] - fixes.time[start]).min() / MICROSECONDS

@@ -103,7 +103,7 @@ class Spd(Competitor):
     def defaults(cls, fixes: Fixes) -> Values:
         return {
             "radius_m": max(RADIUS_M, round(NOISE_FACTOR * position_noise_m(fixes), -1)),
-            "min_duration_s": max(MIN_DURATION_S, FEWEST_STEPS * fixes.step_quantile_s(0.5)),
+            "min_duration_s": max(MIN_DURATION_S, FEWEST_STEPS * fixes.typical_step_s),
         }
 
     def cut(self, fixes: Fixes) -> Segments:

@@ -12,7 +12,7 @@ STOP, MOVE = 0, 1
 
 def default_stop_s(fixes: Fixes) -> float:
     """The SMoT methods' minimum duration: a minute, or four typical steps."""
-    return max(60.0, 4 * fixes.step_quantile_s(0.5))
+    return max(60.0, 4 * fixes.typical_step_s)
 
 
 def stops_and_moves(fixes: Fixes, xyz: Floats, stops: Ints, are_stays: bool) -> Segments:

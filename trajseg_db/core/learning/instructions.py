@@ -1,9 +1,10 @@
-"""The arithmetic of window features: a list of steps, each of which fills a row of a table from earlier rows.
+"""The arithmetic of window features: instructions, each of which fills a row of a table from earlier rows.
 
-One kernel runs them all on a tile that stays in the cache, in loops simple enough for SIMD.
-Past the end of a stretch, the end stands in. NaN is a missing value.
+One kernel runs them all on a tile that stays in the cache, in loops simple enough for SIMD. Past the end of a
+stretch, its last value is repeated. NaN is a missing value, and `a == a` says that a is not missing.
 """
 
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints, Singles
 from trajseg_db.core.compiling import inlined_kernel, kernel
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 
-# A step is an operation, the row that it fills, and two arguments.
-MEAN, LOW, HIGH, MEDIAN, TREND, CHANGE, SHIFT = range(7)  # of a row, at a fix and so many fixes from it
-RATIO, LESSER, GREATER, FILLED = range(7, 11)  # of two rows
-SPAN, LAGGED = range(11, 13)  # of the positions; these fill two and three rows
+
+class Operation(IntEnum):
+    """An instruction is an operation, the row that it fills, and two arguments a and b."""
+
+    MEAN, LOW, HIGH, MEDIAN, TREND, CHANGE, SHIFT = range(7)  # of row a, at a fix and b fixes from it
+    RATIO, LESSER, GREATER, FILLED = range(7, 11)  # of rows a and b
+    SPAN, LAGGED = range(11, 13)  # of the positions; these fill two and three rows
 
 
 @inlined_kernel
@@ -31,7 +35,7 @@ def _greater(a: float, b: float) -> float:
 
 @kernel
 def _shift(values: NDArray[Any], bounds: Ints, shift: int, out: NDArray[Any]) -> None:
-    """Indices are unsigned, which spares the check for negative ones that would prevent SIMD."""
+    """out[i] = values[i + shift], within each stretch. Three loops without a branch each use SIMD."""
     for s in range(len(bounds) - 1):
         start, end = bounds[s], bounds[s + 1]
         first, last = values[start], values[end - 1]
@@ -47,22 +51,23 @@ def _shift(values: NDArray[Any], bounds: Ints, shift: int, out: NDArray[Any]) ->
 
 @kernel
 def _join_thirds(operation: int, before: Singles, here: Singles, after: Singles, out: Singles) -> None:
-    if operation == MEAN:
+    """The operation is tested outside the loops, so that each of them uses SIMD."""
+    if operation == Operation.MEAN:
         for i in range(len(out)):
             a, b, c = before[i], here[i], after[i]
             total = (a if a == a else 0.0) + (b if b == b else 0.0) + (c if c == c else 0.0)
             out[i] = total / ((1.0 if a == a else 0.0) + (1.0 if b == b else 0.0) + (1.0 if c == c else 0.0))
-    elif operation == LOW:
+    elif operation == Operation.LOW:
         for i in range(len(out)):
             out[i] = _lesser(_lesser(before[i], here[i]), after[i])
-    elif operation == HIGH:
+    elif operation == Operation.HIGH:
         for i in range(len(out)):
             out[i] = _greater(_greater(before[i], here[i]), after[i])
-    elif operation == MEDIAN:
+    elif operation == Operation.MEDIAN:
         for i in range(len(out)):
             a, b = before[i], here[i]
             out[i] = _greater(_lesser(a, b), _lesser(_greater(a, b), after[i]))
-    elif operation == TREND:
+    elif operation == Operation.TREND:
         for i in range(len(out)):
             out[i] = after[i] - before[i]
     else:
@@ -72,13 +77,13 @@ def _join_thirds(operation: int, before: Singles, here: Singles, after: Singles,
 
 @kernel
 def _join_pair(operation: int, first: Singles, second: Singles, out: Singles) -> None:
-    if operation == RATIO:
+    if operation == Operation.RATIO:
         for i in range(len(out)):
             out[i] = first[i] / second[i]
-    elif operation == LESSER:
+    elif operation == Operation.LESSER:
         for i in range(len(out)):
             out[i] = _lesser(first[i], second[i])
-    elif operation == GREATER:
+    elif operation == Operation.GREATER:
         for i in range(len(out)):
             out[i] = _greater(first[i], second[i])
     else:
@@ -97,8 +102,8 @@ def _span(axes: Floats, bounds: Ints, reach: int, net: Singles, bend: Singles) -
         _shift(axes[axis], bounds, reach, ahead[axis])
     for i in range(size):
         x, y, z = ahead[0, i] - back[0, i], ahead[1, i] - back[1, i], ahead[2, i] - back[2, i]
-        scale, lasts = np.float32(EARTH_RADIUS_M * MICROSECONDS), np.float32(ahead[3, i] - back[3, i])
-        net[i] = scale * np.sqrt(np.float32(x * x + y * y + z * z)) / lasts
+        scale, elapsed = np.float32(EARTH_RADIUS_M * MICROSECONDS), np.float32(ahead[3, i] - back[3, i])
+        net[i] = scale * np.sqrt(np.float32(x * x + y * y + z * z)) / elapsed
     for i in range(size):
         ax, ay, az = back[0, i] - axes[0, i], back[1, i] - axes[1, i], back[2, i] - axes[2, i]
         bx, by, bz = ahead[0, i] - axes[0, i], ahead[1, i] - axes[1, i], ahead[2, i] - axes[2, i]
@@ -107,24 +112,20 @@ def _span(axes: Floats, bounds: Ints, reach: int, net: Singles, bend: Singles) -
 
 
 @kernel
-def _lagged(
-    axes: Floats, bounds: Ints, first_lag: int, end_lag: int, ahead: Singles, behind: Singles, farthest: Singles
-) -> None:  # fmt: skip
-    """Distances to the nearest fix ahead, the nearest behind, and the farthest, among these lags."""
-    size = len(ahead)
-    squares = np.empty(size, np.float32)
+def _lagged(axes: Floats, bounds: Ints, first_lag: int, end_lag: int, table: Singles) -> None:
+    """Fill three rows with the metres to the nearest fix ahead, the nearest behind, and the farthest."""
+    size = axes.shape[1]
+    ahead, behind, farthest, squares = table[0], table[1], table[2], np.empty(size, np.float32)
     for i in range(size):
         ahead[i], behind[i], farthest[i] = np.inf, np.inf, 0
     for lag in range(first_lag, min(end_lag, size)):
         x, y, z = axes[0, lag:], axes[1, lag:], axes[2, lag:]
         for i in range(size - lag):
-            dx, dy, dz = (
-                np.float32(x[i] - axes[0, i]),
-                np.float32(y[i] - axes[1, i]),
-                np.float32(z[i] - axes[2, i]),
-            )
+            dx = np.float32(x[i] - axes[0, i])
+            dy = np.float32(y[i] - axes[1, i])
+            dz = np.float32(z[i] - axes[2, i])
             squares[i] = dx * dx + dy * dy + dz * dz
-        for s in range(1, len(bounds) - 1):
+        for s in range(1, len(bounds) - 1):  # pairs with a gap between them do not count
             for i in range(np.uint64(max(bounds[s - 1], bounds[s] - lag)), np.uint64(bounds[s])):
                 squares[i] = np.nan
         for near, far in ((ahead[0:], farthest[0:]), (behind[lag:], farthest[lag:])):
@@ -138,22 +139,21 @@ def _lagged(
 
 
 @kernel
-def run_steps(steps: Ints, axes: Floats, bounds: Ints, table: Singles) -> None:
+def run_instructions(instructions: Ints, axes: Floats, bounds: Ints, table: Singles) -> None:
     """`axes` has rows of x, y and z on the unit sphere, and of microseconds. `bounds` are the stretches'."""
     size = axes.shape[1]
     before, after = np.empty(size, np.float32), np.empty(size, np.float32)
-    for s in range(len(steps)):
-        operation, row, a, b = steps[s, 0], steps[s, 1], steps[s, 2], steps[s, 3]
+    for operation, row, a, b in instructions:
         out = table[row, :size]
-        if operation < SHIFT:
+        if operation < Operation.SHIFT:
             _shift(table[a], bounds, -b, before)
             _shift(table[a], bounds, b, after)
             _join_thirds(operation, before, table[a], after, out)
-        elif operation == SHIFT:
+        elif operation == Operation.SHIFT:
             _shift(table[a], bounds, b, out)
-        elif operation < SPAN:
+        elif operation < Operation.SPAN:
             _join_pair(operation, table[a], table[b], out)
-        elif operation == SPAN:
+        elif operation == Operation.SPAN:
             _span(axes, bounds, a, out, table[row + 1, :size])
         else:
-            _lagged(axes, bounds, a, b, out, table[row + 1, :size], table[row + 2, :size])
+            _lagged(axes, bounds, a, b, table[row:])
