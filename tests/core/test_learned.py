@@ -207,16 +207,19 @@ def test_named_features_are_the_only_ones_read():
 
 
 def test_the_estimate_and_confidence_match_accuracy_on_new_tracks():
-    model, fixes = noisy_model(), simulated(20_000, noise=2.5, seed=10)
-    assert model.summary()["estimated_auc"] == pytest.approx(accuracy(model, fixes), abs=0.05)
-    found = model.segment(fixes.without_examples())
-    confidence, right = (
-        np.repeat(found.confidence, found.end - found.start),
-        labels_of(model, fixes) == fixes.known,
-    )
-    is_sure = confidence > np.median(confidence)
-    assert right[is_sure].mean() > right[~is_sure].mean() + 0.03
-    assert confidence.mean() == pytest.approx(right.mean(), abs=0.05)
+    """One seed's error has a standard deviation of 0.023, so this averages over twelve."""
+    errors = []
+    for seed in range(12):
+        fixes = simulated(20_000, noise=2.5, seed=1100 + seed)
+        model = fit(simulated(3000, tracks=6, noise=2.5, seed=100 + seed))
+        found = model.segment(fixes.without_examples())
+        confidence = np.repeat(found.confidence, found.end - found.start)
+        right = labels_of(model, fixes) == fixes.known
+        is_sure = confidence > np.median(confidence)
+        assert right[is_sure].mean() > right[~is_sure].mean() + 0.03
+        estimate = model.summary()["estimated_auc"]
+        errors.append((estimate - accuracy(model, fixes), confidence.mean() - right.mean()))
+    assert np.mean(errors, axis=0) == pytest.approx([0, 0], abs=0.025)
 
 
 def test_labels_that_mean_nothing_are_estimated_near_chance():
