@@ -51,12 +51,14 @@ def cost_by_the_paper(track, semantics, lon, lat, bounds, landmarks):
     return (eq_4b + eq_4c if len(parts) > 1 else 0) + eq_5b + eq_5c
 
 
-def cost_and_labels(track, semantics, bounds, landmarks):
-    bounds, landmarks, labels = np.array(bounds), np.array(landmarks), np.empty(len(landmarks), np.int64)
-    sums = mdl.data_sums(track, semantics, bounds, landmarks, len(landmarks), labels)
-    away, _ = mdl.nearest_semantic_points(track.points, semantics.point)
-    largest = mdl.largest_distance(track.points)
-    return mdl.description_length(track.points, away, largest, landmarks, len(landmarks), *sums), labels
+def cost(track, semantics, bounds, landmarks):
+    solution = construction.Solution(
+        np.array(bounds), np.array(landmarks), np.empty(len(landmarks), np.int64)
+    )
+    sums = mdl.data_sums(track, semantics, solution, len(landmarks))
+    to_semantic, _ = mdl.nearest_semantic_points(track.points, semantics.point)
+    candidates = construction.ranked(track.points, track.time, to_semantic)
+    return mdl.description_length(candidates, mdl.largest_distance(track.points), solution.landmark, sums)
 
 
 @pytest.mark.parametrize("bounds", [(0, 20), (0, 7, 20), (0, 1, 5, 6, 19, 20)])
@@ -65,14 +67,15 @@ def test_the_cost_equals_the_equations(bounds):
         track, semantics, *places = random_problem(seed, 20)
         landmarks = np.random.default_rng(seed).integers(bounds[:-1], bounds[1:])
         expected = cost_by_the_paper(track, semantics, *places, bounds, landmarks)
-        assert cost_and_labels(track, semantics, bounds, landmarks)[0] == pytest.approx(expected)
+        assert cost(track, semantics, bounds, landmarks) == pytest.approx(expected)
 
 
 def test_a_border_moves_to_the_cheapest_feasible_place():
     for seed in range(30):
         track, semantics, *places = random_problem(seed, 20)
         time, bounds, landmarks = track.time, np.array([0, 10, 20]), np.array([2, 16])
-        reactive_grasp.move_borders(track, semantics, 6 * SECOND, bounds, landmarks, 2, np.zeros(2, np.int64))
+        solution = construction.Solution(bounds, landmarks, np.zeros(2, np.int64))
+        reactive_grasp.move_borders(track, semantics, 6 * SECOND, solution, 2)
         feasible = [b for b in range(3, 17) if min(time[b - 1] - time[0], time[-1] - time[b]) >= 6 * SECOND]
         costs = {b: cost_by_the_paper(track, semantics, *places, (0, b, 20), landmarks) for b in feasible}
         assert bounds[1] == min(costs, key=costs.get)
@@ -81,11 +84,9 @@ def test_a_border_moves_to_the_cheapest_feasible_place():
 @pytest.mark.parametrize(("alpha", "seconds"), list(product((0.1, 0.6), (1, 7, 1000))))
 def test_construction_covers_the_track_with_segments_of_the_minimum_time(alpha, seconds):
     track, *_ = random_problem(0, 100)
-    bounds, landmarks = np.zeros((2, 101), np.int64)
-    order, rank = construction.ranked(track.points[:, 0])
-    count = construction.construct(
-        track.points, track.time, order, rank, alpha, seconds * SECOND, bounds, landmarks
-    )
+    bounds, landmarks, _ = solution = construction.empty_solution(100)
+    candidates = construction.ranked(track.points, track.time, track.points[:, 0].copy())
+    count = construction.construct(candidates, alpha, seconds * SECOND, solution)
     start, end = bounds[:count], bounds[1 : count + 1]
     assert (start[0], end[-1]) == (0, 100)
     assert ((start <= landmarks[:count]) & (landmarks[:count] < end)).all()
@@ -107,14 +108,16 @@ def test_the_search_finds_the_brute_force_optimum_of_tiny_tracks():
         track = mdl.Track(points, np.arange(size) * SECOND, np.zeros((size, 3)))
         costs = {
             bounds: min(
-                cost_and_labels(track, semantics, bounds, landmarks)[0]
+                cost(track, semantics, bounds, landmarks)
                 for landmarks in product(*(range(a, b) for a, b in pairwise(bounds)))
             )
             for cuts in range(size // 2)
             for inner in combinations(range(2, size - 1), cuts)
             if min(np.diff(bounds := (0, *inner, size))) >= 2
         }
-        starts, _ = reactive_grasp.search(track, semantics, np.array([SECOND]), 50, 5, seed)
+        starts, _ = reactive_grasp.search(
+            track, semantics, reactive_grasp.Settings(np.array([SECOND]), 50, 5), seed
+        )
         assert (*starts, size) == min(costs, key=costs.get)
 
 

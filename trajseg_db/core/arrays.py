@@ -9,6 +9,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Singles = NDArray[np.float32]
+Int32s = NDArray[np.int32]
 Shorts = NDArray[np.int16]
 Bytes = NDArray[np.uint8]
 

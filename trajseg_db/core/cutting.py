@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
-from trajseg_db.core.compiling import kernel
+from trajseg_db.core.arrays import Bools, Floats, Ints, owners, run_bounds
 from trajseg_db.core.features import motion, point_features, segment_features, unit_vectors
 from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL, Fixes
 from trajseg_db.core.lines import Lines, make_lines
@@ -119,19 +118,6 @@ def _stretches_of_outliers(fixes: Fixes, made: Cut) -> Cut:
     return _blank(fixes, start, end, start, end - 1, made)
 
 
-@kernel
-def _totals(xyz: Floats, step: Floats, start: Ints, end: Ints) -> Floats:
-    """For each range, the sums of x, y and z, and the length of the steps inside it, gaps aside."""
-    out = np.empty((4, len(start)))
-    for s in range(len(start)):
-        x = y = z = length = 0.0
-        for i in range(start[s], end[s]):
-            x, y, z = x + xyz[i, 0], y + xyz[i, 1], z + xyz[i, 2]
-            length += 0.0 if i == start[s] or np.isnan(step[i]) else step[i]
-        out[0, s], out[1, s], out[2, s], out[3, s] = x, y, z, length
-    return out
-
-
 def _run_method(segmenter: Segmenter, good: Fixes) -> Segments:
     if len(good) == 0:
         nothing = np.empty(0, np.int64)
@@ -139,9 +125,8 @@ def _run_method(segmenter: Segmenter, good: Fixes) -> Segments:
     if not segmenter.needs_examples:
         return segmenter.segment(good.without_examples())
     # A pinned model may meet labels that are newer than itself.
-    return segmenter.segment(
-        replace(good, known=np.where(good.known < len(segmenter.labels), good.known, NO_LABEL))
-    )
+    known = np.where(good.known < len(segmenter.labels), good.known, NO_LABEL)
+    return segmenter.segment(replace(good, known=known))
 
 
 def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
@@ -150,6 +135,7 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
     pieces, is_example, is_anchor = _lay_examples_over(_run_method(segmenter, good), good)
     start, end = _ranges_with_outliers(fixes, good_rows, pieces)
 
+    # Which segment owns the step across each border, by the rule in `Cut`. A step across a gap has no owner.
     is_joined = (start > 0) & (fixes.stretch[start] == fixes.stretch[start - 1])
     follows_stay = np.roll(pieces.is_stay, 1)
     owns_step_in = is_joined & ~(pieces.is_stay & is_anchor)
@@ -160,8 +146,10 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
     xyz = unit_vectors(good.lon, good.lat)
     moves = motion(good, xyz)
     points = point_features(good, _described(segmenter), moves)
-    x, y, z, inner_m = _totals(xyz, moves.step, pieces.start, pieces.end)
-    step_in = np.nan_to_num(moves.step[pieces.start])
+    step_in, inner_steps = np.nan_to_num(moves.step[pieces.start]), np.nan_to_num(moves.step)
+    inner_steps[pieces.start] = 0
+    piece = owners(np.append(pieces.start, len(good)))
+    x, y, z, inner_m = (np.bincount(piece, values) for values in (*xyz.T, inner_steps))
     made = Cut(
         track=fixes.track[start],
         start=start,
@@ -185,13 +173,13 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
     )
 
     at = start[is_between_stays]
-    hops = _blank(fixes, at, at, at - 1, at, made)._replace(
+    empty_moves = _blank(fixes, at, at, at - 1, at, made)._replace(
         length_m=step_in[is_between_stays],
         line_start=pieces.start[is_between_stays] - 1,
         line_end=pieces.start[is_between_stays] + 1,
     )
-    hops.label[:] = segmenter.labels.index(MOVE) if MOVE in segmenter.labels else NO_LABEL
+    empty_moves.label[:] = segmenter.labels.index(MOVE) if MOVE in segmenter.labels else NO_LABEL
 
-    parts = made, hops, _stretches_of_outliers(fixes, made)
+    parts = made, empty_moves, _stretches_of_outliers(fixes, made)
     together = Cut._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
     return together.take(np.lexsort((together.end, together.start)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajseg_db.core import methods, metrics
-from trajseg_db.core.arrays import Floats, Ints, owners
+from trajseg_db.core.arrays import Bools, Floats, Ints, owners
 from trajseg_db.core.cutting import cut
 from trajseg_db.core.fixes import NO_LABEL, Fixes
 from trajseg_db.core.segmenter import Json, Segmenter, Training
@@ -83,14 +83,12 @@ def folds(fixes: Fixes) -> Iterator[Fold]:
             "Evaluation needs examples both to learn from and to test on, and there are too few. "
             "Label more stretches of track, or import a column of labels."
         )
+
+    def with_labels_of(side: Bools) -> Fixes:
+        return replace(fixes, known=np.where(side, fixes.known, NO_LABEL)).take(np.isin(track, track[side]))
+
     for number in numbers:
-        sides = (fold == number, (fold != number) & (fold >= 0))
-        yield Fold(
-            *(
-                replace(fixes, known=np.where(side, fixes.known, NO_LABEL)).take(np.isin(track, track[side]))
-                for side in sides
-            )
-        )
+        yield Fold(train=with_labels_of(fold == number), test=with_labels_of((fold != number) & (fold >= 0)))
 
 
 def predict(model: Segmenter, fixes: Fixes, labels: Sequence[str]) -> Prediction:

@@ -12,8 +12,8 @@ from trajseg_db.core.fixes import MOTION_FEATURES, Fixes
 from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
 STATISTICS = ("mean", "min", "max")
-SERIES = np.array([1 / math.factorial(power) for power in range(22)])
-SMALL_SINE = 1e-3  # of half a step of 13 km; below it, two terms give the arc to a nanometre
+TAYLOR = np.array([1 / math.factorial(power) for power in range(22)])  # the coefficients of sine and cosine
+SMALL_SINE = 1e-3  # below it (steps of 13 km), two terms of the arcsine's series are exact to a nanometre
 
 
 class Motion(NamedTuple):
@@ -27,11 +27,14 @@ class Motion(NamedTuple):
 
 @inlined_kernel
 def _sine_and_cosine(degrees: float) -> tuple[float, float]:
-    """Good to 1e-15, by the series of the half angle. Unlike the C library's, it runs in SIMD lanes."""
+    """Good to 1e-15, by the Taylor series of the half angle, which uses SIMD.
+
+    numpy's take 2.6 times as long, and their last digits move the segments of stored models (docs/learned.md).
+    """
     half = (degrees - 360 * np.rint(degrees * (1 / 360))) * (np.pi / 360)
     sine = cosine = 0.0
-    for term in range(len(SERIES) - 2, -1, -2):
-        cosine, sine = SERIES[term] - half * half * cosine, SERIES[term + 1] - half * half * sine
+    for term in range(len(TAYLOR) - 2, -1, -2):
+        cosine, sine = TAYLOR[term] - half * half * cosine, TAYLOR[term + 1] - half * half * sine
     sine *= half
     return 2 * sine * cosine, (cosine - sine) * (cosine + sine)
 
@@ -41,14 +44,14 @@ def unit_vectors(lon: Floats, lat: Floats) -> Floats:
     """Positions on the unit sphere, a row a fix, where neither the poles nor 180 degrees are special."""
     xyz = np.empty(3 * len(lon))
     for i in range(len(lon)):
-        (east, front), (north, ring) = _sine_and_cosine(lon[i]), _sine_and_cosine(lat[i])
-        xyz[3 * i], xyz[3 * i + 1], xyz[3 * i + 2] = ring * front, ring * east, north
+        (sin_lon, cos_lon), (sin_lat, cos_lat) = _sine_and_cosine(lon[i]), _sine_and_cosine(lat[i])
+        xyz[3 * i], xyz[3 * i + 1], xyz[3 * i + 2] = cos_lat * cos_lon, cos_lat * sin_lon, sin_lat
     return xyz.reshape(len(lon), 3)
 
 
 @kernel
 def _fill_motion(time: Ints, xyz: Floats, stretch: Ints, out: Floats) -> None:
-    """A turn is the angle between the normals of the two steps' great circles. This gives its cosine."""
+    """A turn is the angle between the normals of the two steps' great circles. This fills in its cosine."""
     speed, turn, acceleration, step = out[0], out[1], out[2], out[3]
     ax = ay = az = 0.0
     for i in range(len(time)):
@@ -116,9 +119,7 @@ def segment_features(fixes: Fixes, points: dict[str, Floats], start: Ints, end: 
         for name, values in points.items()
         for statistic, row in zip(STATISTICS, range_statistics(values, start, end), strict=True)
     }
-    last = end - 1
-    features["displacement"] = distance_m(
-        fixes.lon[start], fixes.lat[start], fixes.lon[last], fixes.lat[last]
-    )
+    lon, lat, last = fixes.lon, fixes.lat, end - 1
+    features["displacement"] = distance_m(lon[start], lat[start], lon[last], lat[last])
     features["elapsed"] = (fixes.time[last] - fixes.time[start]) / MICROSECONDS
     return features

@@ -9,7 +9,7 @@ import numpy as np
 from trajseg_db.core.arrays import Floats, Ints, run_bounds
 from trajseg_db.core.features import STATISTICS, point_features, segment_features, unit_vectors
 from trajseg_db.core.fixes import NO_LABEL, Fixes
-from trajseg_db.core.search.construction import central_fixes
+from trajseg_db.core.search.construction import Solution, central_fixes
 from trajseg_db.core.search.description_length import Semantics, Track, data_sums
 from trajseg_db.core.segmenter import Json, Segments, SemanticLandmark
 
@@ -32,13 +32,11 @@ def segments_from(points: Floats, start: Ints, label_per_fix: Ints) -> Segments:
     """The segments that start at these fixes, each with its most central fix as landmark."""
     end, count = np.append(start, len(points))[1:], len(start)
     landmark = central_fixes(points, start, end)
-    return Segments(
-        start, end, label_per_fix[start], landmark, np.full(count, np.nan), np.zeros(count, np.bool_)
-    )
+    return Segments(start, end, label_per_fix[start], landmark, np.full(count, np.nan), np.zeros(count, bool))
 
 
 def spread(values: Floats) -> float:
-    """The standard deviation, or one for a constant, which rounding may have left a hair from constant."""
+    """The standard deviation, or one if the values differ only by rounding."""
     deviation = float(values.std())
     return deviation if deviation > 1e-9 * abs(values.mean()) else 1.0
 
@@ -99,7 +97,7 @@ class Landmarks:
         columns = dict(zip(scaler.names, points.T.copy(), strict=True))
         examples = segment_features(fixes, columns, start, end)
         used = used or [f"{statistic}_{name}" for name in scaler.names for statistic in STATISTICS]
-        table, present = np.column_stack(list(examples.values())), np.unique(label)
+        table, present = np.column_stack(list(examples.values())), fixes.known_labels
         return cls(
             scaler,
             present.tolist(),
@@ -129,10 +127,9 @@ class Landmarks:
 
     def nearest(self, fixes: Fixes, start: Ints) -> Ints:
         """The label with the nearest segment features, for segments that hold every fix."""
-        which = np.empty(len(start), np.int64)
-        bounds = np.append(start, len(fixes))
-        data_sums(self.scaler.track(fixes), self.semantics, bounds, start, len(start), which)
-        return np.array(self.label)[which]
+        solution = Solution(np.append(start, len(fixes)), start, np.empty(len(start), np.int64))
+        data_sums(self.scaler.track(fixes), self.semantics, solution, len(start))
+        return np.array(self.label)[solution.label]
 
     def described(self, labels: Sequence[str]) -> list[SemanticLandmark]:
         """The landmarks in the features' own units."""

@@ -1,4 +1,8 @@
-"""Runs of fixes as WKB lines that do not cross 180 degrees."""
+"""Runs of fixes as WKB lines that do not cross 180 degrees.
+
+This runs in PL/Python too, where shapely is unsafe: its calls go to the GEOS that PostGIS has loaded, not to its
+own. With GEOS 3.11 in the server, `to_wkb` of shapely 2.2 fails.
+"""
 
 import math
 import struct

@@ -1,6 +1,5 @@
 """How well a segmentation agrees with known labels. Fixes with no known label are left out of every score."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,9 +26,9 @@ class Scores:
 
 def recalls(known: Ints, predicted: Ints) -> dict[int, float]:
     """For each known label, the share of its fixes that were predicted right."""
-    counts = np.bincount(2 * (known - NO_LABEL) + (known == predicted), minlength=2 * (known.max() + 2))
-    pairs = counts.reshape(-1, 2)[1:].tolist()
-    return {label: right / (wrong + right) for label, (wrong, right) in enumerate(pairs) if wrong + right}
+    # Shifted, so that NO_LABEL is counted at index zero.
+    counts, right = (np.bincount(known - NO_LABEL, weights)[1:] for weights in (None, known == predicted))
+    return {label: float(right[label] / counts[label]) for label in np.flatnonzero(counts).tolist()}
 
 
 def auc(known: Ints, predicted: Ints) -> float:
@@ -95,19 +94,12 @@ def score(fixes: Fixes, segment: Ints, predicted: Ints, n_labels: int) -> Scores
     )
 
 
-def _two_sided_p(t: float, freedom: int) -> float:
-    """For whole degrees of freedom, Student's distribution is a finite series. That spares a large library."""
-    angle, is_odd = math.atan(abs(t) / math.sqrt(freedom)), freedom % 2
-    total, term = 0.0, math.sin(angle) * math.cos(angle) ** is_odd
-    for power in range(is_odd, freedom - 1, 2):
-        total, term = total + term, term * math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    return max(0.0, 1 - (2 / math.pi * (angle + total) if is_odd else total))
-
-
 def paired_t_test(first: Floats, second: Floats) -> tuple[float, float] | tuple[None, None]:
     """t and the two-sided p for the mean of first - second. None if the differences are all equal."""
+    from scipy.special import stdtr  # Student's distribution; scipy.stats takes three times as long to import
+
     difference = first - second
     if np.ptp(difference) < 1e-12:
         return None, None
     t = float(difference.mean() / difference.std(ddof=1) * np.sqrt(len(difference)))
-    return t, _two_sided_p(t, len(difference) - 1)
+    return t, float(2 * stdtr(len(difference) - 1, -abs(t)))

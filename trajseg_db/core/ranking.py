@@ -21,8 +21,8 @@ def _counts_by_value(values: Floats, labels: Ints) -> Floats:
     return np.add.reduceat(np.eye(labels.max() + 1)[labels[order]], run_bounds(values[order])[:-1])
 
 
-def _best_cut(counts: Floats) -> tuple[int, float, bool]:
-    """The cut with the lowest class entropy, its gain in bits, and whether that pays for the cut."""
+def _best_split(counts: Floats) -> tuple[int, float, bool]:
+    """The split with the lowest class entropy, its gain in bits, and whether the MDL rule accepts it."""
     if len(counts) < 2:
         return 0, 0.0, False
     whole, below = counts.sum(axis=0), counts.cumsum(axis=0)[:-1]
@@ -31,12 +31,9 @@ def _best_cut(counts: Floats) -> tuple[int, float, bool]:
     best = int(gains.argmax())
     parts = np.array([whole, below[best], whole - below[best]])
     classes = np.count_nonzero(parts, axis=1)
-    price = (
-        math.log2(len(below))
-        + math.log2(3 ** int(classes[0]) - 2)
-        - (classes * _entropy(parts)) @ [1, -1, -1]
-    )
-    return best + 1, float(gains[best]), bool(gains[best] > max(0, price / size))
+    delta = math.log2(3 ** int(classes[0]) - 2) - (classes * _entropy(parts)) @ [1, -1, -1]
+    threshold = (math.log2(len(below)) + delta) / size
+    return best + 1, float(gains[best]), bool(gains[best] > max(0, threshold))
 
 
 def chi_squared(values: Floats, labels: Ints) -> float:
@@ -44,9 +41,9 @@ def chi_squared(values: Floats, labels: Ints) -> float:
     bins, pending = [], [_counts_by_value(values, labels)]
     while pending:
         counts = pending.pop()
-        cut, _, is_accepted = _best_cut(counts)
+        split, _, is_accepted = _best_split(counts)
         if is_accepted:
-            pending += [counts[:cut], counts[cut:]]
+            pending += [counts[:split], counts[split:]]
         else:
             bins.append(counts.sum(axis=0))
     if len(bins) == 1:
@@ -57,8 +54,8 @@ def chi_squared(values: Floats, labels: Ints) -> float:
 
 
 def rank(features: Mapping[str, Floats], labels: Ints) -> dict[str, float]:
-    """Each feature's score, best first. Few examples give many ties, which the best cut's gain breaks."""
+    """Each feature's score, best first. Few examples give many ties, which the best split's gain breaks."""
     scores = {name: chi_squared(values, labels) for name, values in features.items()}
-    gains = {name: _best_cut(_counts_by_value(values, labels))[1] for name, values in features.items()}
+    gains = {name: _best_split(_counts_by_value(values, labels))[1] for name, values in features.items()}
     order = sorted(scores, key=lambda name: (-round(scores[name], 9), -round(gains[name], 9)))
     return {name: scores[name] for name in order}

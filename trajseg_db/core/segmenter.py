@@ -49,8 +49,7 @@ class Segmenter(ABC):
     """A fitted method. It holds every value that it derived from data, so its results are repeatable."""
 
     needs_examples: ClassVar[bool] = False  # then examples also override its results
-    heeds_examples: ClassVar[bool] = True  # then it is fitted again when they change
-    reads_features: ClassVar[bool] = True  # or else only positions and times
+    reads_features: ClassVar[bool] = True  # then new examples refit it; else it reads only positions
     bridges_gaps: ClassVar[bool] = False
     settings: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}  # each key's parser, from core.settings
 

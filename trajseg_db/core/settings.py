@@ -30,11 +30,8 @@ def duration_s(value: object) -> float:
     else:
         text = str(value).lower()
         parts = _DURATION_PART.findall(text) if len(text) < 100 else []
-        if (
-            not parts
-            or _DURATION_PART.sub("", text)
-            or any(p[4] and p[4] not in _UNIT_SECONDS for p in parts)
-        ):
+        has_strange_unit = any(unit and unit not in _UNIT_SECONDS for *_, unit in parts)
+        if not parts or has_strange_unit or _DURATION_PART.sub("", text):
             raise InputError(f"{value!r} is not a duration. Give it a unit, as in 90s, 15min, 6h or 2d.")
         seconds = sum(
             float(count) * _UNIT_SECONDS[unit] if unit else float(h) * 3600 + float(m) * 60 + float(s)

@@ -19,6 +19,9 @@ PORTS = (
     (-3.78, 43.46, 0),
 )
 POSITION_NOISE_M = 8
+LEG_MINUTES = np.array([150, 240, 35])  # by label
+TURN_RADIANS = np.array([0.3, 0, 0.03])  # by label: the standard deviation of a minute's turn
+FISHING_MPS, STEAMING_MPS = 1.8, 4.2
 
 
 class Simulated(NamedTuple):
@@ -33,13 +36,13 @@ def _trip(random: np.random.Generator, seaward: float, step_s: float) -> tuple[F
     """A rest in port, a run out, some hauls with short runs between, and the run home; in metres from port."""
     hauls = random.integers(1, 4)
     legs = np.array([IN_PORT, *(STEAMING, FISHING) * hauls])
-    minutes = random.uniform(0.5, 1.5, len(legs)) * np.array([150, 240, 35])[legs]
-    minutes[1] *= 4
+    minutes = random.uniform(0.5, 1.5, len(legs)) * LEG_MINUTES[legs]
+    minutes[1] *= 4  # the run out
     sizes = np.maximum(minutes * 60 // step_s, 2).astype(np.int64)
     label = legs.repeat(sizes)
-    cruise = random.normal(4.2, 0.4)
-    speed = np.array([1.8, 0, cruise])[label] * random.lognormal(0, 0.3, len(label))
-    wander = random.normal(0, np.sqrt(step_s / 60), len(label)) * np.array([0.3, 0, 0.03])[label]
+    cruise = random.normal(STEAMING_MPS, 0.4)
+    speed = np.array([FISHING_MPS, 0, cruise])[label] * random.lognormal(0, 0.3, len(label))
+    wander = random.normal(0, np.sqrt(step_s / 60), len(label)) * TURN_RADIANS[label]
     drift = wander.cumsum()
     heading = (seaward + random.normal(0, 0.35, len(legs)) - drift[offsets(sizes)[:-1]]).repeat(sizes) + drift
     out = (speed * step_s * np.array([np.sin(heading), np.cos(heading)])).cumsum(axis=1)

@@ -54,7 +54,7 @@ def one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
 
 
 def map_aside(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Work on each item in a thread while the caller's own thread makes the next, as GDAL's errors need."""
+    """Work on each item in a thread. The caller's thread makes the next, since GDAL keeps errors by thread."""
     with ThreadPoolExecutor(1) as pool:
         pending = []
         for item in items:

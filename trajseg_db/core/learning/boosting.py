@@ -1,25 +1,17 @@
 """Gradient boosting of oblivious trees under the softmax loss, from histograms of binned features.
 
 The hessian is taken as one for every example, so its sum in a leaf is the leaf's count n. With G the sum of the
-gradients, a leaf's value is -G / (n + L2 penalty), and it lowers the loss by G² / (n + L2 penalty).
+gradients, a leaf's value is -G / (n + L2 penalty), and its gain is G² / (n + L2 penalty).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import Bools, Bytes, Floats, Ints, Singles
+from trajseg_db.core.arrays import Bools, Bytes, Floats, Int32s, Ints, Singles
 from trajseg_db.core.compiling import kernel
 from trajseg_db.core.learning.binning import BINS
-from trajseg_db.core.learning.trees import (
-    MAX_DEPTH,
-    NO_SPLIT,
-    SCORE_LIMIT,
-    SCORE_SCALE,
-    Trees,
-    clip_score,
-    find_leaves,
-)
+from trajseg_db.core.learning.trees import MAX_DEPTH, SCORE_LIMIT, SCORE_SCALE, Trees, clip_score, find_leaves
 
 MIN_SAMPLE = 6000  # fewer examples are repeated up to this many, each copy with noise of its own
 USUAL_FEATURES = 150  # with more, each split has more candidates
@@ -35,8 +27,8 @@ class Parameters(NamedTuple):
     depth: int  # at most MAX_DEPTH
     learning_rate: float
     n_rows: int  # examples for each tree
-    n_candidates: int  # features drawn for each split
     l2_penalty: float
+    n_candidates: int = 8  # features drawn for each split
     noise: float = 0.0  # the share of values swapped for another example's, so that no one feature decides
 
 
@@ -72,7 +64,7 @@ def _leaf_gain(sum_a: int, sum_b: int, count: int, n_scores: int, l2_penalty: fl
 
 @kernel
 def _best_split(
-    histogram: Ints, n_leaves: int, n_scores: int, l2: float, gains: Singles
+    histogram: Int32s, n_leaves: int, n_scores: int, l2: float, gains: Singles
 ) -> tuple[int, float]:
     """The edge at which splitting every leaf gains most, and that gain. The histogram becomes cumulative."""
     sum_a, sum_b, count = histogram[0], histogram[1], histogram[2]
@@ -84,9 +76,9 @@ def _best_split(
             all_a, all_b, all_count = all_a + sum_a[i], all_b + sum_b[i], all_count + count[i]
             sum_a[i], sum_b[i], count[i] = all_a, all_b, all_count
         for edge in range(len(gains) if all_count else 0):
-            i = np.uint64(start + edge)
-            left = _leaf_gain(sum_a[i], sum_b[i], count[i], n_scores, l2)
-            right = _leaf_gain(all_a - sum_a[i], all_b - sum_b[i], all_count - count[i], n_scores, l2)
+            at = np.uint64(start + edge)
+            left = _leaf_gain(sum_a[at], sum_b[at], count[at], n_scores, l2)
+            right = _leaf_gain(all_a - sum_a[at], all_b - sum_b[at], all_count - count[at], n_scores, l2)
             gains[edge] += left + right
     best = 0
     for edge in range(BINS - 1):
@@ -167,10 +159,8 @@ def _draw_sample(
     position = np.arange(size + parameters.n_rows) * GOLDEN_RATIO % 1
     rows = in_order[(position * size).astype(np.int64)]
     # One long mask serves every feature, each from an offset of its own.
-    is_swapped, offset = (
-        random.random(2 * len(rows)) < parameters.noise,
-        random.integers(size, size=len(bins)),
-    )
+    is_swapped = random.random(2 * len(rows)) < parameters.noise
+    offset = random.integers(size, size=len(bins))
     donors = rows[random.integers(size, size=len(rows))]
     noisy = _swap_values(bins, rows, donors, is_swapped, offset)
     first_row = random.integers(size, size=parameters.n_trees)
@@ -196,14 +186,12 @@ def grow(
     """Trees, and each feature's total gain. A gain is multiplied by `gain_weight`, so zero bars a feature."""
     n_labels, offered = label.max() + 1, np.flatnonzero(gain_weight)
     sample = _draw_sample(bins[offered], label, weight, gain_weight[offered], parameters, seed)
-    feature = np.zeros((parameters.n_trees, MAX_DEPTH), np.int64)
-    edge = np.full(feature.shape, NO_SPLIT, np.uint8)
-    leaves = np.zeros((parameters.n_trees, 1 if n_labels == 2 else n_labels, 2**MAX_DEPTH), np.int16)
+    feature, edge, leaves = trees = Trees.empty(parameters.n_trees, 1 if n_labels == 2 else n_labels)
     # With many labels each has small gradients, and needs longer steps.
     rate = parameters.learning_rate * (1 if n_labels == 2 else n_labels**0.5 / MULTICLASS_DAMPING)
-    trees, importance = Trees(feature, edge, leaves), np.zeros(len(bins))
+    importance = np.zeros(len(bins))
     importance[offered] = _boost(sample, parameters.n_rows, rate, float(parameters.l2_penalty), trees)
     feature[:, parameters.depth :] = feature[:, :1]  # so that unused levels name no further feature
-    return Trees(
-        offered[feature], edge, leaves if n_labels == 2 else leaves[:, :-1] - leaves[:, -1:]
-    ), importance
+    if n_labels > 2:
+        leaves = leaves[:, :-1] - leaves[:, -1:]  # the last label scores zero
+    return Trees(offered[feature], edge, leaves), importance

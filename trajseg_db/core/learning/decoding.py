@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trajseg_db.core.arrays import Ints
-from trajseg_db.core.compiling import kernel
-from trajseg_db.core.fixes import Fixes
+from trajseg_db.core.compiling import inlined_kernel, kernel
+from trajseg_db.core.fixes import NO_LABEL, Fixes
 
 Costs = NDArray[np.int16]  # fix, label
 
@@ -31,6 +31,11 @@ class Decoder(NamedTuple):
         return _viterbi(self, costs, fixes.known.copy(), fixes.time.copy(), fixes.bounds)
 
 
+@inlined_kernel
+def _cost(predicted: int, known: int, label: int) -> int:
+    return predicted if known == NO_LABEL else FORBIDDEN * (known != label)
+
+
 @kernel
 def _viterbi(decoder: Decoder, costs: Costs, known: Ints, time: Ints, bounds: Ints) -> Ints:
     """A segment's cost is a difference of two prefix sums, so each label need only keep its best start."""
@@ -49,19 +54,17 @@ def _viterbi(decoder: Decoder, costs: Costs, known: Ints, time: Ints, bounds: In
         start = first + 1
         for i in range(first, last + 1):
             # Admit every start from which a segment may now end at fix i.
-            is_exempt = known[i] >= 0 or i == last
+            is_exempt = known[i] != NO_LABEL or i == last
             while start <= i and (is_exempt or time[i] - time[start] >= decoder.shortest):
                 before = start - 1
                 for k in range(n_labels):
-                    sum_to_start[k] += (
-                        costs[before, k] if known[before] < 0 else FORBIDDEN * (known[before] != k)
-                    )
+                    sum_to_start[k] += _cost(costs[before, k], known[before], k)
                     entry = best_cost[before] + decoder.switch - sum_to_start[k]
                     if entry < best_entry[k]:
                         best_entry[k], best_start[k] = entry, start
                 start += 1
             for k in range(n_labels):
-                sum_to_i[k] += costs[i, k] if known[i] < 0 else FORBIDDEN * (known[i] != k)
+                sum_to_i[k] += _cost(costs[i, k], known[i], k)
                 if k == 0 or best_entry[k] + sum_to_i[k] < best_cost[i]:
                     best_cost[i], last_label[i], last_start[i] = best_entry[k] + sum_to_i[k], k, best_start[k]
         while last >= first:  # trace back, a segment at a time

@@ -24,9 +24,8 @@ def catalogue(sources: Sequence[str], angles: Collection[str]) -> list[Feature]:
         offer(source, "mean")
         if source not in ("acceleration", "step"):
             offer(source, "low high jitter")
-            features += [
-                Feature(source, "mean", k, side * half_width(k)) for k in (1, 2, 3) for side in (-1, 1)
-            ]
+            for level in (1, 2, 3):  # the windows that end and that start at the fix
+                features += [Feature(source, "mean", level, side * half_width(level)) for side in (-1, 1)]
         if is_column(source):
             offer(source, "trend", (1, 2))
     offer("speed", "net median trend")
@@ -60,27 +59,23 @@ EXPERTS = {
     ),
     # With few examples, trees on wide windows would memorise the examples.
     "near": Expert(
-        Parameters(
-            n_trees=152, depth=3, learning_rate=0.3, n_rows=500, n_candidates=8, l2_penalty=200, noise=0.15
-        ),
+        Parameters(n_trees=152, depth=3, learning_rate=0.3, n_rows=500, l2_penalty=200, noise=0.15),
         lambda f: f.level <= 1 and f.source != CLOCK,
     ),
     # For noisy labels, and tracks that differ from each other.
     "broad": Expert(
-        Parameters(
-            n_trees=200, depth=4, learning_rate=0.3, n_rows=500, n_candidates=8, l2_penalty=200, noise=0.35
-        ),
+        Parameters(n_trees=200, depth=4, learning_rate=0.3, n_rows=500, l2_penalty=200, noise=0.35),
         lambda f: 1,
         track_balance=0.75,
     ),
     # For clean labels, in a size that suits the number of examples.
     "detailed": Expert(
-        Parameters(n_trees=300, depth=5, learning_rate=0.5, n_rows=1000, n_candidates=8, l2_penalty=200),
+        Parameters(n_trees=300, depth=5, learning_rate=0.5, n_rows=1000, l2_penalty=200),
         lambda f: LEVEL_DISCOUNT**f.level,
         max_segments=MANY_SEGMENTS - 1,
     ),
     "deep": Expert(
-        Parameters(n_trees=480, depth=6, learning_rate=0.6, n_rows=2000, n_candidates=8, l2_penalty=400),
+        Parameters(n_trees=480, depth=6, learning_rate=0.6, n_rows=2000, l2_penalty=400),
         lambda f: LEVEL_DISCOUNT**f.level,
         min_segments=MANY_SEGMENTS,
     ),

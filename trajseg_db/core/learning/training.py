@@ -58,7 +58,7 @@ class Trained(NamedTuple):
     source_shares: dict[str, float]  # each source's share of the trees' total gain
 
 
-def _thinned(label: Ints) -> Ints:
+def thinned(label: Ints) -> Ints:
     """Evenly spaced examples, with the same allowance for each label."""
     allowance = MOST_ROWS // (label.max() + 1)
     each = [np.flatnonzero(label == one) for one in range(label.max() + 1)]
@@ -113,7 +113,7 @@ def _held_out_costs(
 
 def train(examples: Examples, sources: Sequence[str]) -> Trained:
     fixes, n_labels = examples.fixes, len(examples.taught)
-    sample = _thinned(examples.label)
+    sample = thinned(examples.label)
     rows, label, fold = examples.rows[sample], examples.label[sample], examples.fold[sample]
     track, n_segments = fixes.track[rows], len(run_bounds(fixes.stretch[rows], label)) - 1
 

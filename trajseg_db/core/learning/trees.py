@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from trajseg_db.core.arrays import Bytes, Floats, Ints, Shorts
+from trajseg_db.core.arrays import Bytes, Floats, Int32s, Ints, Shorts
 from trajseg_db.core.compiling import inlined_kernel, kernel
 
 MAX_DEPTH = 6
@@ -36,14 +35,20 @@ class Trees(NamedTuple):
         return out
 
     @classmethod
+    def empty(cls, n_trees: int, n_scores: int) -> Self:
+        edge = np.full((n_trees, MAX_DEPTH), NO_SPLIT, np.uint8)
+        return cls(
+            np.zeros(edge.shape, np.int64), edge, np.zeros((n_trees, n_scores, 2**MAX_DEPTH), np.int16)
+        )
+
+    @classmethod
     def blend(cls, forests: Sequence[Self], weights: Floats, n_labels: int) -> Self:
         """A weighted sum."""
-        nothing = np.empty((0, MAX_DEPTH), np.uint8)
-        parts = [(nothing.astype(np.int64), nothing, np.empty((0, n_labels - 1, 2**MAX_DEPTH), np.int16))]
+        parts = [cls.empty(0, n_labels - 1)]
         for (feature, edge, leaves), weight in zip(forests, weights, strict=True):
             if weight:
                 weighted = np.rint(leaves * np.float32(weight)).clip(1 - SCORE_LIMIT, SCORE_LIMIT - 1)
-                parts.append((feature, edge, weighted.astype(np.int16)))
+                parts.append(cls(feature, edge, weighted.astype(np.int16)))
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -67,7 +72,7 @@ def clip_score(total: int) -> int:
 
 
 @kernel
-def _sum_leaves(bins: Bytes, feature: Ints, edge: Bytes, leaves: NDArray[np.int32], out: Shorts) -> None:
+def _sum_leaves(bins: Bytes, feature: Ints, edge: Bytes, leaves: Int32s, out: Shorts) -> None:
     """`leaves` is by label, tree and leaf, and padded to whole passes with trees that add nothing."""
     for start in range(0, bins.shape[1], TILE):
         size = min(TILE, bins.shape[1] - start)

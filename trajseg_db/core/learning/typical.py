@@ -20,7 +20,7 @@ def typical_segments(fixes: Fixes, labels: Sequence[str], sources: Sequence[str]
     table = np.nan_to_num([row for name, row in features.items() if not name.startswith(("min_", "max_"))])
     # Ranks, since speeds and durations have long tails.
     ranks = np.array([np.searchsorted(np.sort(row), row) for row in table]).T
-    chosen: list[int] = []
+    landmarks = []
     for one in np.unique(label):
         members = np.flatnonzero(label == one)
         members = members[:: 1 + len(members) // MOST_CANDIDATES]
@@ -32,12 +32,7 @@ def typical_segments(fixes: Fixes, labels: Sequence[str], sources: Sequence[str]
             total_distance[picked] = np.inf
             picked.append(int(total_distance.argmin()))
             nearest = np.minimum(nearest, distance[picked[-1]])
-        chosen += members[picked].tolist()
-    return [
-        SemanticLandmark(
-            labels[label[s]],
-            {name: float(row[s]) for name, row in features.items()},
-            (int(start[s]), int(end[s])),
-        )
-        for s in chosen
-    ]
+        for s in members[picked]:
+            own = {name: float(row[s]) for name, row in features.items()}
+            landmarks.append(SemanticLandmark(labels[one], own, (int(start[s]), int(end[s]))))
+    return landmarks

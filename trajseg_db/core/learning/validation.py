@@ -95,7 +95,7 @@ def choose_decoder(held_out: HeldOut, costs: Costs, switch: int | None, shortest
     fixes = held_out.fixes
     if not len(fixes):
         return Decoder(round(USUAL_SWITCH_NATS * NAT) if switch is None else switch, shortest or 0)
-    # Examples far longer than the holes between them are as good as complete.
+    # If nearly every fix is labelled, the examples count as complete. The power makes that fade quickly.
     completeness = max(held_out.completeness, float(np.mean(fixes.known != NO_LABEL)) ** 4)
     unlabelled = fixes.without_examples()
     error = 1 - auc(fixes.known, Decoder(round(USUAL_SWITCH_NATS * NAT), 0).labels(costs, unlabelled))
@@ -106,14 +106,12 @@ def choose_decoder(held_out: HeldOut, costs: Costs, switch: int | None, shortest
     minimum_s = completeness * min(short_s / 2, LONGEST_MINIMUM_STEPS * fixes.short_step_s)
     switches = [round(nats * NAT) for nats in SWITCH_NATS] if switch is None else [switch]
     minimums = sorted({0, int(minimum_s * MICROSECONDS)}) if shortest is None else [shortest]
-    ratio_penalty, switch_penalty = (
-        completeness * COMPLETE_PENALTIES + (1 - completeness) * SCATTERED_PENALTIES
-    )
+    per_ratio, per_switch = completeness * COMPLETE_PENALTIES + (1 - completeness) * SCATTERED_PENALTIES
 
     def penalised_auc(decoder: Decoder) -> float:
         predicted = decoder.labels(costs, unlabelled)
-        penalty = ratio_penalty * np.log(segment_ratio(fixes, predicted)) ** 2
-        penalty += switch_penalty * np.log((decoder.switch + 1) / (USUAL_SWITCH_NATS * NAT)) ** 2
+        penalty = per_ratio * np.log(segment_ratio(fixes, predicted)) ** 2
+        penalty += per_switch * np.log((decoder.switch + 1) / (USUAL_SWITCH_NATS * NAT)) ** 2
         penalty += NO_MINIMUM_PENALTY * completeness * (decoder.shortest == 0)
         return auc(fixes.known, predicted) - float(penalty)
 

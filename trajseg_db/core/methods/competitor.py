@@ -10,7 +10,7 @@ import numpy as np
 
 from trajseg_db.core import metrics
 from trajseg_db.core.arrays import MICROSECONDS, owners
-from trajseg_db.core.fixes import NO_LABEL, Fixes
+from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.landmarks import Landmarks, Scaler
 from trajseg_db.core.methods.rgrasp import labelled_sample, select_landmarks
 from trajseg_db.core.segmenter import Json, Segmenter, Segments, SemanticLandmark, Training
@@ -19,7 +19,7 @@ from trajseg_db.core.settings import duration_s
 Values = dict[str, float]
 # Speed already tells what these would, and would count three times in a distance.
 REDUNDANT_FEATURES = ("step", "acceleration")
-RATIO_LEEWAY = 1.5
+RATIO_LEEWAY = 1.5  # in tuning, finding this many times too many or too few segments is no fault
 
 
 @dataclass
@@ -52,11 +52,9 @@ class Competitor(Segmenter):
         given = {
             key + "_s" * (cls.settings[key] is duration_s): value for key, value in training.settings.items()
         }
-        features = [
-            f for f in training.features if training.features_are_fixed or f not in REDUNDANT_FEATURES
-        ]
-        has_labels_to_tell_apart = len(np.unique(fixes.known[fixes.known != NO_LABEL])) > 1
-        if training.is_evaluation or (has_labels_to_tell_apart and not cls.own_labels):
+        dropped = () if training.features_are_fixed else REDUNDANT_FEATURES
+        features = [name for name in training.features if name not in dropped]
+        if training.is_evaluation or (len(fixes.known_labels) > 1 and not cls.own_labels):
             landmarks = select_landmarks(training)
             features = landmarks.scaler.features
         model = cls(
@@ -73,20 +71,18 @@ class Competitor(Segmenter):
     def tuned(self, sample: Fixes, keys: Sequence[str]) -> Self:
         """The trial with the best AUC on the sample, of those that find about as many segments as it has.
 
-        AUC alone would reward cutting into shreds, each labelled like a single fix.
+        AUC alone would reward tiny segments, which amount to labelling each fix by itself.
         """
 
-        def merit(model: Self) -> tuple[float, float]:
+        def rating(model: Self) -> tuple[float, float]:
             found = model.segment(sample)
             segment = owners(np.append(found.start, len(sample)))
             scores = metrics.score(sample, segment, found.label[segment], len(self.labels))
             return -max(scores.segment_ratio, 1 / scores.segment_ratio, RATIO_LEEWAY), scores.auc
 
         trials = product(*([self.values[key] * factor for factor in self.trial_factors[key]] for key in keys))
-        return max(
-            (replace(self, values=self.values | dict(zip(keys, trial, strict=True))) for trial in trials),
-            key=merit,
-        )
+        models = (replace(self, values=self.values | dict(zip(keys, trial, strict=True))) for trial in trials)
+        return max(models, key=rating)
 
     def segment(self, fixes: Fixes) -> Segments:
         found = self.cut(fixes)
@@ -99,6 +95,7 @@ class Competitor(Segmenter):
 
     @property
     def margin(self) -> int:
+        """A minimum duration on each side of a stop, and the fixes that its motion features read."""
         return 2 * int(self.values["min_duration_s"] / self.step_s) + 4
 
     def to_data(self) -> Json:

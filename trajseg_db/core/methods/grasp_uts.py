@@ -40,10 +40,8 @@ class GraspUts(Competitor):
             starts, _ = unsupervised_grasp.search(points[start:end], fixes.time[start:end], *options, seed)
             return starts, np.full(len(starts), NO_LABEL)
 
-        is_start, label = windows.search_in_windows(fixes, search, self.reach, int(self.values["seed"]))
-        return segments_from(
-            points, windows.without_slivers(fixes, np.flatnonzero(is_start), self.min_time), label
-        )
+        start, label = windows.search_in_windows(fixes, search, self.reach, int(self.values["seed"]))
+        return segments_from(points, windows.merge_short_segments(fixes, start, self.min_time), label)
 
     @property
     def margin(self) -> int:

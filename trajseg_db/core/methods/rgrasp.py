@@ -69,13 +69,14 @@ class Rgrasp(Segmenter):
         track, semantics = self.landmarks.scaler.track(fixes), self.landmarks.semantics
         min_times = np.round(np.array(self.min_times_s) * MICROSECONDS).astype(np.int64)
         period = max(1, round(self.reactive_proportion * self.iterations))
+        settings = reactive_grasp.Settings(min_times, self.iterations, period)
 
         def search(start: int, end: int, seed: int) -> tuple[Ints, Ints]:
             window = Track(track.points[start:end], track.time[start:end], track.xyz[start:end])
-            return reactive_grasp.search(window, semantics, min_times, self.iterations, period, seed)
+            return reactive_grasp.search(window, semantics, settings, seed)
 
         _, which = windows.search_in_windows(fixes, search, self.reach, self.seed)
-        start = windows.without_slivers(fixes, run_bounds(fixes.stretch, which)[:-1], min_times[0])
+        start = windows.merge_short_segments(fixes, run_bounds(fixes.stretch, which)[:-1], min_times[0])
         start = start[run_bounds(fixes.stretch[start], which[start])[:-1]]
         return segments_from(track.points, start, np.array(self.landmarks.label)[which])
 
@@ -111,10 +112,7 @@ def labelled_sample(fixes: Fixes) -> Fixes:
     labels, first = np.unique(fixes.known[known_rows], return_index=True)
     is_missed = ~np.isin(labels, fixes.known[known_rows[np.isin(known_rows // CURVE_PIECE, pieces)]])
     start = np.union1d(pieces, known_rows[first[is_missed]] // CURVE_PIECE) * CURVE_PIECE
-    rows = expand_ranges(start, np.minimum(start + CURVE_PIECE, len(fixes)))
-    # Where pieces were skipped, a new stretch starts.
-    is_start = np.append(True, (np.diff(fixes.stretch[rows]) != 0) | (np.diff(rows) > 1))
-    return replace(fixes.take(rows), stretch=np.cumsum(is_start), bridgeable=np.zeros(len(rows), np.bool_))
+    return fixes.take_as_stretches(expand_ranges(start, np.minimum(start + CURVE_PIECE, len(fixes))))
 
 
 def evaluate_features(training: Training) -> tuple[list[CurvePoint], Landmarks]:

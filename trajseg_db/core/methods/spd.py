@@ -21,7 +21,8 @@ FEWEST_STEPS = 2  # by default a stay spans this many typical steps, since two c
 # The radius that holds nearly all of the jitter, as a multiple of its lower quartile.
 NOISE_FACTOR = 4
 JITTER_STEPS, NOISE_SAMPLES = 6, 20_000
-WITNESSES = 8
+FEWEST_JITTER_RUNS, RAREST_JITTER = 20, 20  # noise counts if it shows in this many runs, and one in this many
+REMEMBERED = 8  # far fixes that ruled out recent anchors
 
 
 def position_noise_m(fixes: Fixes) -> float:
@@ -33,7 +34,8 @@ def position_noise_m(fixes: Fixes) -> float:
     step = np.median(distance_m(lon[:, :-1], lat[:, :-1], lon[:, 1:], lat[:, 1:]), axis=1)
     farthest = distance_m(lon[:, :1], lat[:, :1], lon, lat).max(axis=1, initial=0)
     jitter = step[farthest <= 2 * step]
-    return float(np.quantile(jitter, 0.25)) if len(jitter) >= max(20, len(step) / 20) else 0.0
+    is_common = len(jitter) >= max(FEWEST_JITTER_RUNS, len(step) / RAREST_JITTER)
+    return float(np.quantile(jitter, 0.25)) if is_common else 0.0
 
 
 @inlined_kernel
@@ -43,14 +45,14 @@ def _is_near(xyz: Floats, anchor: int, i: int, chord: float) -> bool:
 
 
 @kernel
-def _find_stays(time: Ints, xyz: Floats, bounds: Ints, chord: float, min_duration: int) -> Ints:
-    """Rows of start and end. No stay crosses one of the bounds.
+def _find_stays(time: Ints, xyz: Floats, bounds: Ints, chord: float, min_duration: int) -> tuple[Ints, Ints]:
+    """Starts and ends. No stay crosses one of the bounds.
 
-    An anchor fails if any fix up to the minimum duration is too far. Trying first the last of those, then the
-    fixes that failed earlier anchors, settles a failure in a few steps rather than by a scan.
+    An anchor fails if any fix up to `due`, the minimum duration later, is too far from it. Trying `due` first,
+    then the fixes that ruled out earlier anchors, finds most failures without a scan.
     """
-    stays, count = np.empty((len(time) // 2, 2), np.int64), 0
-    witnesses, oldest = np.zeros(WITNESSES, np.int64), 0
+    stays, count = np.empty((2, len(time) // 2), np.int64), 0
+    far_fixes, oldest = np.zeros(REMEMBERED, np.int64), 0
     for part in range(len(bounds) - 1):
         anchor, due, end = bounds[part], bounds[part], bounds[part + 1]
         while anchor < end:
@@ -59,21 +61,21 @@ def _find_stays(time: Ints, xyz: Floats, bounds: Ints, chord: float, min_duratio
             if due == end:
                 break
             holds = _is_near(xyz, anchor, due, chord)
-            for w in range(WITNESSES if holds else 0):
-                if holds and anchor < witnesses[w] < due:
-                    holds = _is_near(xyz, anchor, witnesses[w], chord)
+            for w in range(REMEMBERED if holds else 0):
+                if holds and anchor < far_fixes[w] < due:
+                    holds = _is_near(xyz, anchor, far_fixes[w], chord)
             for i in range(due - 1 if holds else anchor, anchor, -1):
                 if not _is_near(xyz, anchor, i, chord):
-                    holds, witnesses[oldest], oldest = False, i, (oldest + 1) % WITNESSES
+                    holds, far_fixes[oldest], oldest = False, i, (oldest + 1) % REMEMBERED
                     break
             if not holds:
                 anchor += 1
                 continue
             while due < end and _is_near(xyz, anchor, due, chord):
                 due += 1
-            stays[count, 0], stays[count, 1] = anchor, due
+            stays[0, count], stays[1, count] = anchor, due
             anchor, count = due, count + 1
-    return stays[:count]
+    return stays[0, :count], stays[1, :count]
 
 
 def find_stays(fixes: Fixes, radius_m: float, min_duration_s: float) -> Segments:
@@ -90,7 +92,7 @@ def find_stays(fixes: Fixes, radius_m: float, min_duration_s: float) -> Segments
 
 
 class Spd(Competitor):
-    heeds_examples = reads_features = False
+    reads_features = False
     bridges_gaps = True
     settings: ClassVar = {"radius_m": number(0.001), "min_duration": duration_s}
     trial_factors: ClassVar = {

@@ -15,16 +15,16 @@ def default_stop_s(fixes: Fixes) -> float:
     return max(60.0, 4 * fixes.typical_step_s)
 
 
-def stops_and_moves(fixes: Fixes, xyz: Floats, stops: Ints, are_stays: bool) -> Segments:
-    """The stops, given as rows of start and end, with what is left of each stretch as moves.
+def stops_and_moves(fixes: Fixes, xyz: Floats, stops: tuple[Ints, Ints], are_stays: bool) -> Segments:
+    """The stops, given as their starts and ends, with what is left of each stretch as moves.
 
     A stop's landmark is the fix nearest to its mean position, of the unit vectors `xyz`.
     """
-    stop_start, stop_end = stops.T.copy()
+    stop_start, stop_end = stops
     is_border = np.zeros(len(fixes) + 1, np.bool_)
     gaps = fixes.bounds
-    reach = np.append(0, stop_end)[np.searchsorted(stop_start, gaps)]
-    is_border[gaps[gaps >= reach]] = is_border[stop_start] = is_border[stop_end] = True
+    is_bridged = gaps < np.append(0, stop_end)[np.searchsorted(stop_start, gaps)]
+    is_border[gaps[~is_bridged]] = is_border[stop_start] = is_border[stop_end] = True
     borders = np.flatnonzero(is_border)
     start, end = borders[:-1], borders[1:]
     is_stop = np.zeros(len(start), np.bool_)

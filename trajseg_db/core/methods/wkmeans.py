@@ -24,7 +24,7 @@ def _equal_path_shares(points: Floats, k: int) -> Ints:
     size = len(points)
     path, bounds = np.zeros(size), np.zeros(k + 1, np.int64)
     for i in range(1, size):
-        path[i] = path[i - 1] + distance(points, i, points, i - 1) + 1e-12  # constant features share by count
+        path[i] = path[i - 1] + distance(points, i, points, i - 1) + 1e-12  # so that even a flat path grows
     for c in range(1, k):
         bounds[c] = bounds[c - 1] + 1
         while bounds[c] < size - (k - c) and path[bounds[c]] <= path[-1] * c / k:
@@ -35,7 +35,7 @@ def _equal_path_shares(points: Floats, k: int) -> Ints:
 
 @kernel
 def _transfer(points: Floats, i: int, sums: Floats, sizes: Ints, source: int, target: int) -> bool:
-    """Move fix i between two clusters if that lowers the squared error."""
+    """Move fix i between two clusters if that lowers the squared error: Hartigan's rule."""
     a, m = sizes[source], sizes[target]
     leaving = joining = 0.0
     for f in range(points.shape[1]):
@@ -88,11 +88,9 @@ class WarpedKMeans(Competitor):
 
     @property
     def reach(self) -> int:
-        return (
-            WHOLE_STRETCH
-            if "k" in self.values
-            else windows.reach_for(self.values["duration_s"] / self.step_s)
-        )
+        if "k" in self.values:
+            return WHOLE_STRETCH
+        return windows.reach_for(self.values["duration_s"] / self.step_s)
 
     def cut(self, fixes: Fixes) -> Segments:
         points = self.scaler.points(fixes)
@@ -103,8 +101,7 @@ class WarpedKMeans(Competitor):
             starts = warped_k_means(points[start:end], max(1, min(int(k), end - start)))
             return starts, np.full(len(starts), NO_LABEL)
 
-        is_start, label = windows.search_in_windows(fixes, search, self.reach)
-        return segments_from(points, np.flatnonzero(is_start), label)
+        return segments_from(points, *windows.search_in_windows(fixes, search, self.reach))
 
     def summary(self) -> Json:
         return {"k": self.values["k"]} if "k" in self.values else super().summary()

@@ -1,7 +1,6 @@
-"""The greedy randomised construction (the paper's algorithm 2), which both GRASP methods start from.
+"""The greedy randomised construction (the paper's algorithm 2), which both GRASP methods start from."""
 
-A solution is a count, `bounds` and `landmark`: segment k is bounds[k]:bounds[k + 1].
-"""
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +9,35 @@ from trajseg_db.core.compiling import inlined_kernel, kernel
 
 FREE, LEFT_OVER = -1, -2
 BLOCK = 16  # candidates are counted in blocks, so that a draw skips most of them
+
+
+class Candidates(NamedTuple):
+    """The fixes of a window, ranked as landmarks."""
+
+    points: Floats
+    time: Ints
+    greedy_cost: Floats
+    order: Ints  # the fixes, cheapest first
+    rank: Ints  # each fix's place in that order
+
+
+class Solution(NamedTuple):
+    """Segment k is bounds[k]:bounds[k + 1]. The arrays are reused, so a count of segments goes with them."""
+
+    bounds: Ints
+    landmark: Ints
+    label: Ints
+
+
+def ranked(points: Floats, time: Ints, greedy_cost: Floats) -> Candidates:
+    order = np.argsort(greedy_cost, kind="stable")
+    return Candidates(points, time, greedy_cost, order, np.argsort(order))
+
+
+@kernel
+def empty_solution(n_fixes: int) -> Solution:
+    rows = np.zeros((3, n_fixes + 2), np.int64)
+    return Solution(rows[0], rows[1], rows[2])
 
 
 @inlined_kernel
@@ -31,9 +59,9 @@ def central_fix(points: Floats, start: int, end: int, mean: Floats) -> int:
         mean[0, a] = total / (end - start)
     best, nearest = start, np.inf
     for i in range(start, end):
-        away = distance(points, i, mean, 0)
-        if away < nearest:
-            best, nearest = i, away
+        to_mean = distance(points, i, mean, 0)
+        if to_mean < nearest:
+            best, nearest = i, to_mean
     return best
 
 
@@ -46,8 +74,9 @@ def central_fixes(points: Floats, start: Ints, end: Ints) -> Ints:
 
 
 @kernel
-def _grow_segments(points: Floats, time: Ints, order: Ints, rank: Ints, alpha: float, min_time: int) -> Ints:
+def _grow_segments(candidates: Candidates, alpha: float, min_time: int) -> Ints:
     """Each fix's landmark, or LEFT_OVER where there was no room for a segment."""
+    points, time, _, order, rank = candidates
     size = remaining = len(time)
     owner = np.full(size, FREE)
     free = np.full(size // BLOCK + 1, BLOCK)
@@ -60,43 +89,36 @@ def _grow_segments(points: Floats, time: Ints, order: Ints, rank: Ints, alpha: f
         while skip >= 0:
             place += 1
             skip -= owner[order[place]] == FREE
-        first = last = seed = order[place]
+        first = last = landmark = order[place]
         while time[last] - time[first] < min_time:
-            left = distance(points, first - 1, points, seed) if first and owner[first - 1] == FREE else np.inf
+            has_left = first > 0 and owner[first - 1] == FREE
+            left = distance(points, first - 1, points, landmark) if has_left else np.inf
             has_right = last + 1 < size and owner[last + 1] == FREE
-            if has_right and distance(points, last + 1, points, seed) <= left:
+            if has_right and distance(points, last + 1, points, landmark) <= left:
                 last += 1
-            elif left < np.inf:
+            elif has_left:
                 first -= 1
             else:
-                seed = LEFT_OVER
+                landmark = LEFT_OVER
                 break
         for i in range(first, last + 1):
-            owner[i] = seed
+            owner[i] = landmark
             free[rank[i] // BLOCK] -= 1
         remaining -= last + 1 - first
     return owner
 
 
 @kernel
-def construct(
-    points: Floats,
-    time: Ints,
-    order: Ints,
-    rank: Ints,
-    alpha: float,
-    min_time: int,
-    bounds: Ints,
-    landmark: Ints,
-) -> int:
+def construct(candidates: Candidates, alpha: float, min_time: int, solution: Solution) -> int:
     """Draw landmarks from the best share `alpha` of the free fixes, and grow each to `min_time`.
 
-    `order` lists the fixes best first, and `rank` is its inverse. Too short a window is one segment.
+    Returns the count of segments. Too short a window is one segment.
     """
-    owner = _grow_segments(points, time, order, rank, alpha, min_time)
+    points, owner = candidates.points, _grow_segments(candidates, alpha, min_time)
+    bounds, landmark, _ = solution
     count = previous_end = 0
-    landmark[0] = order[0]
-    for i in range(len(time)):
+    landmark[0] = candidates.order[0]
+    for i in range(len(points)):
         if owner[i] == LEFT_OVER:
             continue
         if count == 0 or owner[i] != landmark[count - 1]:
@@ -104,19 +126,12 @@ def construct(
             # The left-over fixes in between are split where that costs the least cohesion.
             change = least = 0.0
             for j in range(i - 1, previous_end - 1 if count else i, -1):
-                change += distance(points, j, points, owner[i]) - distance(
-                    points, j, points, landmark[count - 1]
-                )
+                left, right = landmark[count - 1], landmark[count]
+                change += distance(points, j, points, right) - distance(points, j, points, left)
                 if change < least:
                     least, bounds[count] = change, j
             count += 1
         previous_end = i + 1
     count = max(count, 1)
-    bounds[0], bounds[count] = 0, len(time)
+    bounds[0], bounds[count] = 0, len(points)
     return count
-
-
-def ranked(merit: Floats) -> tuple[Ints, Ints]:
-    """The `order` and `rank` for `construct`, lowest first."""
-    order = np.argsort(merit, kind="stable")
-    return order, np.argsort(order)

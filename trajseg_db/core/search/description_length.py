@@ -6,7 +6,7 @@ import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints
 from trajseg_db.core.compiling import kernel
-from trajseg_db.core.search.construction import distance
+from trajseg_db.core.search.construction import Candidates, Solution, distance
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 
 
@@ -27,27 +27,18 @@ class Semantics(NamedTuple):
     weight: Floats  # per segment feature: one over its standard deviation, or zero to leave it out
 
 
-@kernel
 def nearest_semantic_points(points: Floats, semantic: Floats) -> tuple[Floats, Ints]:
     """Each fix's distance to the semantic landmark with the nearest point features, and which that is."""
-    away, which = np.full(len(points), np.inf), np.zeros(len(points), np.int64)
-    for i in range(len(points)):
-        for v in range(len(semantic)):
-            here = distance(points, i, semantic, v)
-            if here < away[i]:
-                away[i], which[i] = here, v
-    return away, which
+    distances = np.linalg.norm(points[:, None] - semantic, axis=2)
+    return distances.min(axis=1), distances.argmin(axis=1)
 
 
 @kernel
 def largest_distance(points: Floats) -> float:
     """`max` of equation 4b: the diagonal of the box around the points, which no distance exceeds."""
     total = 0.0
-    for a in range(points.shape[1]):
-        low = high = points[0, a]
-        for i in range(len(points)):
-            low, high = min(low, points[i, a]), max(high, points[i, a])
-        total += (high - low) ** 2
+    for values in points.T:
+        total += (values.max() - values.min()) ** 2
     return float(np.sqrt(total))
 
 
@@ -57,7 +48,8 @@ def sweep(
 ) -> int:
     """Grow a segment from fix `fixed`, either way, and put its term of 5c in out[i] as it reaches near..far.
 
-    Returns the nearest semantic landmark of the whole. `work` has room for one segment's features.
+    Returns the nearest semantic landmark of the whole. `work` holds each point feature's running sum, minimum
+    and maximum, so that every size of segment is priced in one pass.
     """
     points, time, xyz = track
     targets, weight = semantics.segment, semantics.weight
@@ -91,29 +83,28 @@ def sweep(
 
 
 @kernel
-def data_sums(
-    track: Track, semantics: Semantics, bounds: Ints, landmark: Ints, count: int, label: Ints
-) -> tuple[float, float]:
-    """The sums inside 5b and 5c. Fills `label` with each segment's nearest semantic landmark."""
-    points = track.points
+def data_sums(track: Track, semantics: Semantics, solution: Solution, count: int) -> tuple[float, float]:
+    """The sums inside 5b and 5c. Labels each segment with its nearest semantic landmark."""
+    points, (bounds, landmark, label) = track.points, solution
     work, terms = np.empty(len(semantics.weight)), np.empty(len(points))
-    cohesion = likeness = 0.0
+    sum_5b = sum_5c = 0.0
     for k in range(count):
         last = bounds[k + 1] - 1
         for i in range(bounds[k], last + 1):
-            cohesion += distance(points, i, points, landmark[k])
+            sum_5b += distance(points, i, points, landmark[k])
         label[k] = sweep(track, semantics, bounds[k], last, last, work, terms)
-        likeness += terms[last]
-    return cohesion, likeness
+        sum_5c += terms[last]
+    return sum_5b, sum_5c
 
 
 @kernel
 def description_length(
-    points: Floats, away: Floats, largest: float, landmark: Ints, count: int, cohesion: float, likeness: float
+    candidates: Candidates, largest: float, landmark: Ints, sums: tuple[float, float]
 ) -> float:
-    """L(H) + L(D|H) in bits. `away` is from `nearest_semantic_points`, and the last two from `data_sums`."""
-    sameness, strangeness = 0.0, away[landmark[0]] if count > 1 else 0.0
-    for k in range(1, count):
-        sameness += largest - distance(points, landmark[k - 1], points, landmark[k])
-        strangeness += away[landmark[k]]
-    return float(np.log2((1 + sameness) * (1 + strangeness) * (1 + cohesion) * (1 + likeness)))
+    """L(H) + L(D|H) in bits, given `data_sums`. A fix's greedy cost is from `nearest_semantic_points`."""
+    points, to_semantic = candidates.points, candidates.greedy_cost
+    sum_4b, sum_4c = 0.0, to_semantic[landmark[0]] if len(landmark) > 1 else 0.0
+    for k in range(1, len(landmark)):
+        sum_4b += largest - distance(points, landmark[k - 1], points, landmark[k])
+        sum_4c += to_semantic[landmark[k]]
+    return float(np.log2((1 + sum_4b) * (1 + sum_4c) * (1 + sums[0]) * (1 + sums[1])))

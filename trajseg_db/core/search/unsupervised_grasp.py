@@ -1,13 +1,27 @@
 """The cost and search of GRASP-UTS, on point features from 0 to 1."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from trajseg_db.core.arrays import Floats, Ints
 from trajseg_db.core.compiling import inlined_kernel, kernel
-from trajseg_db.core.search.construction import central_fix, construct, distance, ranked
+from trajseg_db.core.search import construction
+from trajseg_db.core.search.construction import Candidates, Solution, central_fix, distance
 
 NONE = -1
 MOST_PASSES = 8
+# The moves of the local search. The first three change one segment, and the others two neighbours.
+MOVES = RECENTRE, REDRAW, INSERT, MOVE_BORDER, REMOVE_SECOND, REMOVE_FIRST = tuple(range(6))
+
+
+class Move(NamedTuple):
+    """Segments k:k + width get the landmarks `left` and `right`, or become one segment if those are equal."""
+
+    k: int
+    width: int
+    left: int
+    right: int
 
 
 @inlined_kernel
@@ -24,7 +38,7 @@ def fix_bits(points: Floats, start: int, end: int, landmark: int) -> float:
     bits, product = 0.0, 1.0
     for i in range(start, end):
         product *= 1 + distance(points, i, points, landmark)
-        if product > 1e200:
+        if product > 1e200:  # before it overflows
             bits, product = bits + np.log2(product), 1.0
     return float(bits + np.log2(product))
 
@@ -40,10 +54,9 @@ def cost(points: Floats, bounds: Ints, landmark: Ints, first: int, end: int) -> 
 
 
 @kernel
-def _best_border(
-    points: Floats, time: Ints, start: int, end: int, left: int, right: int, min_time: int
-) -> int:
+def _best_border(points: Floats, time: Ints, start: int, end: int, move: Move, min_time: int) -> int:
     """The cheapest border between two landmarks that leaves both sides `min_time`, or NONE."""
+    _, _, left, right = move
     best, least, change = NONE, np.inf, 0.0
     for i in range(left + 1, right + 1):
         if change < least and time[i - 1] - time[start] >= min_time and time[end - 1] - time[i] >= min_time:
@@ -53,39 +66,26 @@ def _best_border(
 
 
 @kernel
-def _replace_if_cheaper(
-    points: Floats,
-    time: Ints,
-    min_time: int,
-    solution: Ints,
-    count: int,
-    k: int,
-    width: int,
-    one: int,
-    other: int,
+def _try_move(
+    candidates: Candidates, min_time: int, solution: Solution, count: int, move: Move
 ) -> tuple[int, bool]:
-    """Try the landmarks `one` and `other`, which may be the same fix, in place of segments k:k + width.
-
-    Returns the new count, and whether anything changed. `solution` has the bounds and the landmarks as rows.
-    """
-    bounds, landmark = solution[0], solution[1]
-    start, end, left, right = bounds[k], bounds[k + width], min(one, other), max(one, other)
-    border = end if left == right else _best_border(points, time, start, end, left, right, min_time)
+    """Make the move if it lowers the cost. Returns the new count of segments, and whether it was made."""
+    points, (bounds, landmark, _), (k, width, left, right) = candidates.points, solution, move
+    start, end = bounds[k], bounds[k + width]
+    border = end if left == right else _best_border(points, candidates.time, start, end, move, min_time)
     if border == NONE:
         return count, False
     before, after = landmark[k - 1] if k else NONE, landmark[k + width] if k + width < count else NONE
     old = cost(points, bounds, landmark, k, k + width)
     old += link_bits(points, before, landmark[k]) + link_bits(points, landmark[k + width - 1], after)
-    new = (
-        fix_bits(points, start, border, left)
-        + link_bits(points, before, left)
-        + link_bits(points, right, after)
-    )
+    new = fix_bits(points, start, border, left) + link_bits(points, before, left)
+    new += link_bits(points, right, after)
     if left != right:
         new += fix_bits(points, border, end, right) + link_bits(points, left, right)
     if new > old - 1e-9:
         return count, False
     grown = 1 + (left != right) - width
+    # The later segments shift by one place, starting at the end that has room.
     for j in range(count + 1 - k - width if grown else 0):
         moved = count - j if grown > 0 else k + width + j
         bounds[moved + grown], landmark[moved + grown] = bounds[moved], landmark[moved]
@@ -94,31 +94,31 @@ def _replace_if_cheaper(
 
 
 @kernel
-def _improve(points: Floats, time: Ints, min_time: int, solution: Ints, count: int) -> int:
-    """Move, insert and remove landmarks and move borders, while that lowers the cost."""
-    bounds, landmark, mean = solution[0], solution[1], np.empty((1, points.shape[1]))
-    for _ in range(MOST_PASSES):
+def _local_search(candidates: Candidates, min_time: int, solution: Solution, count: int) -> int:
+    """Try every move on every segment, while that lowers the cost."""
+    points, (bounds, landmark, _) = candidates.points, solution
+    mean = np.empty((1, points.shape[1]))
+    for _pass in range(MOST_PASSES):
         k, improved = 0, False
         while k < count:
-            for move in range(6):
-                width = 1 if move < 3 else 2
+            for kind in MOVES:
+                width = 1 if kind < MOVE_BORDER else 2
                 if k + width > count:
                     break
                 one, other = landmark[k], landmark[k + width - 1]
                 drawn = bounds[k] + int(np.random.random() * (bounds[k + 1] - bounds[k]))
-                if move == 0:
+                if kind == RECENTRE:
                     one = other = central_fix(points, bounds[k], bounds[k + 1], mean)
-                elif move == 1:
+                elif kind == REDRAW:
                     one = other = drawn
-                elif move == 2:  # insert one
+                elif kind == INSERT:
                     other = drawn
-                elif move == 4:  # remove the second; move 3 keeps both, and so moves only their border
+                elif kind == REMOVE_SECOND:
                     other = one
-                elif move == 5:  # remove the first
+                elif kind == REMOVE_FIRST:
                     one = other
-                count, changed = _replace_if_cheaper(
-                    points, time, min_time, solution, count, k, width, one, other
-                )
+                move = Move(k, width, min(one, other), max(one, other))
+                count, changed = _try_move(candidates, min_time, solution, count, move)
                 improved |= changed
             k += 1
         if not improved:
@@ -127,25 +127,18 @@ def _improve(points: Floats, time: Ints, min_time: int, solution: Ints, count: i
 
 
 @kernel
-def _restart(
-    points: Floats,
-    time: Ints,
-    order: Ints,
-    rank: Ints,
-    min_time: int,
-    alpha: float,
-    iterations: int,
-    seed: int,
+def _iterate(
+    candidates: Candidates, min_time: int, alpha: float, iterations: int, seed: int
 ) -> tuple[Ints, Ints]:
     np.random.seed(seed)
-    solution = np.zeros((2, len(time) + 2), np.int64)
-    least, starts, landmarks = np.inf, order, order
+    solution = construction.empty_solution(len(candidates.time))
+    least, starts, landmarks = np.inf, solution.bounds, solution.landmark
     for _ in range(iterations):
-        count = construct(points, time, order, rank, alpha, min_time, solution[0], solution[1])
-        count = _improve(points, time, min_time, solution, count)
-        bits = cost(points, solution[0], solution[1], 0, count)
+        count = construction.construct(candidates, alpha, min_time, solution)
+        count = _local_search(candidates, min_time, solution, count)
+        bits = cost(candidates.points, solution.bounds, solution.landmark, 0, count)
         if bits < least:
-            least, starts, landmarks = bits, solution[0, :count].copy(), solution[1, :count].copy()
+            least, starts, landmarks = bits, solution.bounds[:count].copy(), solution.landmark[:count].copy()
     return starts, landmarks
 
 
@@ -153,5 +146,5 @@ def search(
     points: Floats, time: Ints, min_time: int, alpha: float, iterations: int, seed: int
 ) -> tuple[Ints, Ints]:
     """Where each segment starts, and its landmark. The best candidates are most like the fix before."""
-    unrest = np.square(np.diff(points, axis=0, prepend=points[:1])).sum(axis=1)
-    return _restart(points, time, *ranked(unrest), min_time, alpha, iterations, seed)
+    change = np.square(np.diff(points, axis=0, prepend=points[:1])).sum(axis=1)
+    return _iterate(construction.ranked(points, time, change), min_time, alpha, iterations, seed)

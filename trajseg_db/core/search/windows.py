@@ -14,7 +14,7 @@ from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.threads import in_parallel
 
 LEAST_REACH, MOST_REACH = 48, 4096
-# Seams are twice the reach apart on average, and eight times less than once in a million.
+# Seams are two reaches apart on average. Fewer than one pair in a million are eight reaches apart.
 MARGIN_REACHES = 12
 FIXES_PER_TASK = 4096
 
@@ -52,7 +52,7 @@ def _seams(keys: Ints, gaps: Ints, reach: int) -> Ints:
 
 
 def search_in_windows(fixes: Fixes, search: Search, reach: int, seed: int = 0) -> tuple[Ints, Ints]:
-    """For each fix, whether a segment starts there (1 or 0), and its label, by the window that owns it."""
+    """Where segments start, and each fix's label. Each window decides the fixes between its own two seams."""
     keys, gaps = hashed(fixes.time), fixes.bounds
     seams = _seams(keys, gaps, reach)
     stretch = np.searchsorted(gaps, seams[:-1], side="right") - 1
@@ -64,24 +64,17 @@ def search_in_windows(fixes: Fixes, search: Search, reach: int, seed: int = 0) -
     def work(task: Ints) -> None:
         for first, last, own_first, own_last, own_seed in task.tolist():
             starts, labels = search(first, last, own_seed)
-            _record(starts + first, labels, own_first, own_last, is_start, label)
+            own = np.arange(own_first - first, own_last - first)
+            segment = starts.searchsorted(own, "right") - 1
+            is_start[own_first:own_last], label[own_first:own_last] = starts[segment] == own, labels[segment]
 
     in_parallel(work, np.split(windows, run_bounds(start // FIXES_PER_TASK)[1:-1]))
-    return is_start, label
+    return np.flatnonzero(is_start), label
 
 
-@kernel
-def _record(starts: Ints, labels: Ints, first: int, end: int, is_start: Ints, label: Ints) -> None:
-    s = 0
-    for i in range(first, end):
-        while s + 1 < len(starts) and starts[s + 1] <= i:
-            s += 1
-        is_start[i], label[i] = starts[s] == i, labels[s]
-
-
-def without_slivers(fixes: Fixes, starts: Ints, min_time: int) -> Ints:
+def merge_short_segments(fixes: Fixes, starts: Ints, min_time: int) -> Ints:
     """Where two windows disagree at a seam, a segment can be too short. It joins the one before."""
     last = np.append(starts, len(fixes))[1:] - 1
-    is_sliver = fixes.time[last] - fixes.time[starts] < min_time
-    kept: Ints = starts[~is_sliver | np.isin(starts, fixes.bounds)]
+    is_short = fixes.time[last] - fixes.time[starts] < min_time
+    kept: Ints = starts[~is_short | np.isin(starts, fixes.bounds)]
     return kept

@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from trajseg_db.core import methods
-from trajseg_db.core.arrays import Ints
+from trajseg_db.core.arrays import Ints, owners, run_bounds
 from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.core.segmenter import Segmenter, Training
 from trajseg_db.db.fixes import read_fixes, read_known
@@ -51,34 +49,25 @@ def offered_features(session: Session, dataset_id: int, options: Options) -> tup
     return chosen
 
 
-def read_training(session: Session, dataset_id: int, ranges: Ranges, options: Options) -> TrainingSet:
-    """The ranges, outliers and all, with their examples. Each trajectory is one track, numbered in order."""
+def _read(
+    session: Session, dataset_id: int, options: Options, example_points: int, sample_points: int = 0
+) -> TrainingSet:
+    """About so many fixes of examples, and of a sample, outliers and all. Tracks are numbered in order."""
     features = offered_features(session, dataset_id, options)
+    sizes = f"{example_points}, {SURROUNDING_POINTS}, {sample_points}"
+    chosen = f"trajseg_data.training_ranges({dataset_id}, {sizes})"
+    ranges = Ranges(*select_arrays(session, Ranges._fields, chosen))
     fixes = read_fixes(session, dataset_id, ranges, features)
     known, labels = read_known(session, ranges, fixes, ())
-    track = np.cumsum(np.diff(ranges.trajectory_id, prepend=ranges.trajectory_id[:1]) != 0)[fixes.track]
+    track = owners(run_bounds(ranges.trajectory_id))[fixes.track]
     training = Training(replace(fixes, known=known, track=track), labels, features, bool(options.features))
     return TrainingSet(training, ranges.trajectory_id[fixes.track])
-
-
-def _training_ranges(session: Session, dataset_id: int, example_points: int, sample_points: int) -> Ranges:
-    columns = select_arrays(
-        session,
-        ("trajectory_id", "first", "last"),
-        "trajseg_data.training_ranges(%(id)s::integer, %(examples)s::float8, %(around)s::integer, %(sample)s::integer)",
-        id=dataset_id,
-        examples=example_points,
-        around=SURROUNDING_POINTS,
-        sample=sample_points,
-    )
-    return Ranges(*columns)
 
 
 def read_examples(session: Session, dataset_id: int, options: Options, purpose: str) -> Training:
     """The examples with their surroundings, outliers and all. They must have two labels or more."""
     survey(session, dataset_id)
-    ranges = _training_ranges(session, dataset_id, MOST_EXAMPLE_POINTS, 0)
-    training = read_training(session, dataset_id, ranges, options).training
+    training = _read(session, dataset_id, options, MOST_EXAMPLE_POINTS).training
     methods.check_examples(purpose, replace(training, fixes=training.fixes.without_outliers()))
     return training
 
@@ -86,10 +75,10 @@ def read_examples(session: Session, dataset_id: int, options: Options, purpose: 
 def training_set(session: Session, dataset_id: int, method: type[Segmenter], options: Options) -> TrainingSet:
     """The examples with their surroundings, and for a method that needs none a sample too. No outliers."""
     if method.needs_examples:
-        ranges = _training_ranges(session, dataset_id, MOST_EXAMPLE_POINTS, 0)
+        training, trajectory_id = _read(session, dataset_id, options, MOST_EXAMPLE_POINTS)
     else:
-        ranges = _training_ranges(session, dataset_id, SAMPLE_POINTS * method.heeds_examples, SAMPLE_POINTS)
-    training, trajectory_id = read_training(session, dataset_id, ranges, options)
+        example_points = SAMPLE_POINTS if method.reads_features else 0
+        training, trajectory_id = _read(session, dataset_id, options, example_points, SAMPLE_POINTS)
     is_good = ~training.fixes.is_outlier
     if not (is_good.any() or method.needs_examples):
         raise InputError("The dataset has no usable points yet. Import some first.")
