@@ -1,6 +1,6 @@
 -- Segmentations and their models.
 
--- Corrections of a stay or two are no reason to start learning.
+-- `learned` if there are examples, unless they are only corrections that have one label, or only stay and move.
 CREATE OR REPLACE FUNCTION trajseg_data.default_method(dataset_id integer, OUT method text, OUT can_learn boolean)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -15,6 +15,7 @@ END;
 -- The ranges of time that a method learns from: about max_points fixes of examples, shared fairly among the
 -- labels, each with about `surroundings` fixes on both sides; and about sample_points fixes from the starts of
 -- trajectories. Names, not ids, decide the choice and the order, so that the order of loading does not.
+-- JIT is off because compiling takes longer than the query runs.
 CREATE OR REPLACE FUNCTION trajseg_data.training_ranges(
     dataset_id integer, max_points float8, surroundings integer, sample_points integer
 ) RETURNS TABLE (trajectory_id integer, name text, first timestamptz, last timestamptz)
@@ -27,19 +28,21 @@ BEGIN ATOMIC
     ), drawn AS (
         SELECT o.id, o.step, e.label, greatest(e.started_at, o.started_at) AS first,
             least(e.ended_at, o.ended_at) AS last, estimate_points(o.t, e.started_at, e.ended_at) AS size,
-            hashtextextended(o.name || extract(epoch FROM e.started_at), 0) AS lot
+            hashtextextended(o.name || extract(epoch FROM e.started_at), 0) AS random_order
         FROM examples e JOIN ours o ON o.id = e.trajectory_id
         WHERE e.started_at <= o.ended_at AND e.ended_at >= o.started_at
     ), queued AS (
-        SELECT d.*, sum(d.size) OVER (PARTITION BY d.label ORDER BY d.lot) - d.size AS ahead FROM drawn d
+        SELECT d.*, sum(d.size) OVER (PARTITION BY d.label ORDER BY d.random_order) - d.size AS label_points_before
+        FROM drawn d
     ), chosen AS (
-        SELECT q.*, sum(q.size) OVER (ORDER BY q.ahead, q.lot) - q.size AS all_ahead FROM queued q
+        SELECT q.*, sum(q.size) OVER (ORDER BY q.label_points_before, q.random_order) - q.size AS points_before
+        FROM queued q
     ), sampled AS (
         SELECT * FROM ours o ORDER BY hashtextextended(o.name, 0) LIMIT least(sample_points, 1000)
     ), wanted AS (
         SELECT c.id, tstzrange(c.first - surroundings * c.step,
             c.first + (c.last - c.first) * least(1, max_points / c.size) + surroundings * c.step, '[]') AS during
-        FROM chosen c WHERE c.all_ahead < max_points OR (c.ahead = 0 AND max_points > 0)
+        FROM chosen c WHERE c.points_before < max_points OR (c.label_points_before = 0 AND max_points > 0)
         UNION ALL
         SELECT s.id, tstzrange(s.started_at,
             least(s.ended_at, s.started_at + s.step * least(s.n_points + 1, sample_points / count(*) OVER ())), '[]')
@@ -55,8 +58,7 @@ END;
 -- Puts a model in force under a name, which makes all of that segmentation stale. A dataset's first
 -- segmentation becomes its current one.
 CREATE OR REPLACE FUNCTION trajseg_data.put_model(
-    dataset_id integer, name text, is_internal boolean, method text, options jsonb, examples_digest text,
-    labels text[], features text[], segment_features text[], summary jsonb, data text
+    dataset_id integer, name text, is_internal boolean, model trajseg_data.models
 ) RETURNS integer LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
 DECLARE
@@ -73,7 +75,8 @@ BEGIN
     END IF;
     INSERT INTO models AS m (
         segmentation_id, method, options, examples_digest, labels, features, segment_features, summary, data)
-    VALUES (segmentation_id, method, options, examples_digest, labels, features, segment_features, summary, data)
+    VALUES (segmentation_id, model.method, model.options, model.examples_digest, model.labels, model.features,
+        model.segment_features, model.summary, model.data)
     RETURNING m.id INTO model_id;
     PERFORM mark_all_stale(dataset_id, segmentation_id);
     RETURN model_id;
@@ -161,8 +164,7 @@ BEGIN
     END IF;
     IF NOT EXISTS (SELECT FROM models_in_force m JOIN segmentations s ON s.id = m.segmentation_id
                    WHERE s.dataset_id = dataset_id AND s.name = name AND m.data = lent.data) THEN
-        copy_id := put_model(dataset_id, name, false, lent.method, lent.options, lent.examples_digest, lent.labels,
-            lent.features, lent.segment_features, lent.summary, lent.data);
+        copy_id := put_model(dataset_id, name, false, lent);
         INSERT INTO semantic_landmarks (model_id, label, features, trajectory, started_at, ended_at, geom)
         SELECT copy_id, l.label, l.features, l.trajectory, l.started_at, l.ended_at, l.geom
         FROM semantic_landmarks l WHERE l.model_id = lent_model_id ORDER BY l.id;

@@ -1,5 +1,7 @@
 -- Bringing segments up to date: claim stale ranges, plan excerpts around them, write the new segments.
--- A run may fill these tables from empty, so the functions forbid the scans that old statistics would favour.
+-- A run may fill these tables from empty. The planner's statistics then say that they are tiny, so the functions
+-- turn off the sequential scans and sorts that it would prefer to an index. They turn off JIT because compiling
+-- takes longer than these queries run.
 
 -- Takes a batch off the queue, for as long as the transaction lasts and for good if it commits. Takes nothing
 -- if the model is no longer in force.
@@ -11,8 +13,10 @@ LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET enable_sort = of
 #variable_conflict use_variable
 DECLARE
     segmentation_id integer := (SELECT m.segmentation_id FROM models m WHERE m.id = model_id);
+    overhead_points constant integer := 10;  -- a trajectory takes as long as this many fixes, however short it is
     candidates CURSOR FOR
-        -- OFFSET keeps the queue outermost. From the trajectories, each batch would pass over all that are done.
+        -- An excerpt has two margins on each side. OFFSET 0 makes the planner start from the queue: starting
+        -- from the trajectories, each batch would pass over all that are done.
         SELECT r.trajectory_id, work.n_points FROM stale_ranges r CROSS JOIN LATERAL (
             SELECT least(t.n_points, estimate_points(t, r.changed_from, r.changed_until) + 4 * margin) AS n_points
             FROM trajectories t WHERE t.id = r.trajectory_id AND t.unsurveyed_from IS NULL OFFSET 0) work
@@ -21,16 +25,15 @@ DECLARE
         ORDER BY r.trajectory_id FOR UPDATE OF r SKIP LOCKED;
     claimed_ids integer[] := '{}';
     claimed_points float8 := 0;
-    next_id integer;
-    next_points float8;
+    candidate record;
 BEGIN
     -- Row by row, since a FOR loop would fetch, and so lock, more than it uses.
     OPEN candidates;
     WHILE claimed_points < batch_points LOOP
-        FETCH candidates INTO next_id, next_points;
+        FETCH candidates INTO candidate;
         EXIT WHEN NOT FOUND;
-        claimed_ids := claimed_ids || next_id;
-        claimed_points := claimed_points + next_points + 10;
+        claimed_ids := claimed_ids || candidate.trajectory_id;
+        claimed_points := claimed_points + candidate.n_points + overhead_points;
     END LOOP;
     CLOSE candidates;
     RETURN QUERY
@@ -67,7 +70,7 @@ BEGIN
 END $$;
 
 
--- The mirror of border_before(): the start of a segment or a stretch after the instant.
+-- As border_before(), but the first such start after the instant.
 CREATE OR REPLACE FUNCTION trajseg_data.border_after(
     n trajseg_data.segmentations, trajectory_id integer, instant timestamptz, margin integer, stops_at_gaps boolean
 ) RETURNS timestamptz LANGUAGE plpgsql STABLE SET search_path FROM CURRENT
@@ -144,26 +147,31 @@ BEGIN
 END $$;
 
 
+-- A segment as the driver hands it over. Types have no OR REPLACE.
+DROP TYPE IF EXISTS trajseg_data.new_segment;
+CREATE TYPE trajseg_data.new_segment AS (
+    trajectory_id integer, started_at timestamptz, ended_at timestamptz, span_from timestamptz, span_until timestamptz,
+    landmark_at timestamptz, length_m float8, confidence float8, is_stay boolean, is_example boolean, is_anchor boolean,
+    centre_lon float8, centre_lat float8, n_points integer, label_index integer, features float8[], line_wkb bytea);
+
+
 -- Replaces the segments that start from keep_from up to keep_until. A new segment takes over the id of an old
--- one that began at the same fix. label_numbers count from 0, and features holds one segment after another.
+-- one that began at the same fix. label_index counts from 0.
+-- work_mem keeps a batch off the disk, and a generic plan spares the planner copying the arrays.
 CREATE OR REPLACE FUNCTION trajseg_data.write_segments(
     model_id integer, excerpt_trajectory_ids integer[], keep_froms timestamptz[], keep_untils timestamptz[],
-    labels text[], trajectory_ids integer[], starts timestamptz[], ends timestamptz[], span_froms timestamptz[],
-    span_untils timestamptz[], landmarks timestamptz[], lengths_m float8[], confidences float8[],
-    point_counts integer[], are_stays boolean[], are_examples boolean[], are_anchors boolean[],
-    label_numbers integer[], centre_lons float8[], centre_lats float8[], features float8[], lines bytea,
-    line_bounds bigint[]
+    labels text[], new_segments trajseg_data.new_segment[]
 ) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB'
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
     segmentation_id integer := (SELECT m.segmentation_id FROM models m WHERE m.id = model_id);
-    width integer := cardinality(features) / nullif(cardinality(starts), 0);
     ids bigint[];
 BEGIN
     PERFORM note_place_changes(n.dataset_id, n.id, excerpt_trajectory_ids, keep_froms, keep_untils)
     FROM segmentations n WHERE n.id = segmentation_id;
     WITH old AS (
+        -- OFFSET 0 keeps one index scan for each range, where a join might read the whole segmentation.
         DELETE FROM segments s WHERE s.ctid = ANY (ARRAY(
             SELECT hit.ctid
             FROM unnest(excerpt_trajectory_ids, keep_froms, keep_untils) AS r (trajectory_id, keep_from, keep_until)
@@ -173,22 +181,19 @@ BEGIN
                     AND o.started_at >= r.keep_from AND o.started_at < r.keep_until OFFSET 0) hit))
         RETURNING s.id, s.trajectory_id, s.started_at, s.n_points
     )
-    SELECT array_agg(o.id ORDER BY n.position) INTO ids
-    FROM unnest(trajectory_ids, starts, point_counts) WITH ORDINALITY AS n (trajectory_id, started_at, n_points, position)
-    -- A full join can only be hashed or merged, whatever the planner guesses of the sizes.
+    SELECT array_agg(o.id ORDER BY n.ordinality) INTO ids FROM unnest(new_segments) WITH ORDINALITY n
+    -- A left join would do, but a full join cannot become a nested loop when the planner misjudges the sizes.
     FULL JOIN old o ON (o.trajectory_id, o.started_at, o.n_points > 0) = (n.trajectory_id, n.started_at, n.n_points > 0);
 
     INSERT INTO segments (
         id, segmentation_id, trajectory_id, started_at, ended_at, span_from, span_until, landmark_at, length_m,
         confidence, model_id, n_points, is_stay, is_example, is_anchor, label, centre, features, geom)
-    SELECT coalesce(n.id, nextval('segments_id_seq')), segmentation_id, trajectory_ids[n.i], starts[n.i], ends[n.i],
-        span_froms[n.i], span_untils[n.i], CASE WHEN point_counts[n.i] > 0 THEN landmarks[n.i] END, lengths_m[n.i],
-        nullif(confidences[n.i], 'NaN'), model_id, point_counts[n.i], are_stays[n.i], are_examples[n.i],
-        are_anchors[n.i], labels[label_numbers[n.i] + 1],
-        CASE WHEN are_stays[n.i] THEN ST_Point(centre_lons[n.i], centre_lats[n.i], 4326) END,
-        -- The subquery makes one flat copy. A slice of the variable itself would copy all of it, for each row.
-        (SELECT features[:])[(n.i - 1) * width + 1 : n.i * width], nth_geometry(lines, line_bounds, n.i)
-    FROM unnest(ids[1:cardinality(starts)]) WITH ORDINALITY AS n (id, i);
+    SELECT coalesce(ids[n.ordinality], nextval('segments_id_seq')), segmentation_id, n.trajectory_id, n.started_at,
+        n.ended_at, n.span_from, n.span_until, CASE WHEN n.n_points > 0 THEN n.landmark_at END, n.length_m,
+        nullif(n.confidence, 'NaN'), model_id, n.n_points, n.is_stay, n.is_example, n.is_anchor,
+        labels[n.label_index + 1], CASE WHEN n.is_stay THEN ST_Point(n.centre_lon, n.centre_lat, 4326) END,
+        n.features, ST_GeomFromWKB(n.line_wkb, 4326)
+    FROM unnest(new_segments) WITH ORDINALITY n;
 END $$;
 
 

@@ -1,6 +1,7 @@
 -- The stretches most worth labelling next. The driver chooses them.
 
 -- About max_points fixes of a dataset, in pieces of about piece_points drawn evenly from all of it.
+-- JIT is off because compiling takes longer than the query runs.
 CREATE OR REPLACE FUNCTION trajseg_data.scattered_ranges(dataset_id integer, max_points integer, piece_points integer)
 RETURNS TABLE (trajectory_id integer, first timestamptz, last timestamptz) LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC

@@ -28,16 +28,12 @@ SEARCHED_POINTS, PIECE_POINTS = 300_000, 3000
 
 
 def _model(session: Session, dataset_id: int, digest: str) -> Segmenter | None:
-    """One that has seen every example. A stored model that is behind stays as it is."""
-    current = find_segmentation(session, dataset_id)
-    stored = (
-        current if current and current.method == METHOD else find_segmentation(session, dataset_id, METHOD)
-    )
-    options = DEFAULTS
-    if stored and stored.method == METHOD:
-        options = Options(**stored.options)
-        if stored.examples_digest == digest:
-            return load_segmenter(session, stored)
+    """A model that has seen every example: the stored one, or else a new one, which is not stored."""
+    found = (find_segmentation(session, dataset_id, name) for name in (None, METHOD))
+    stored = next((one for one in found if one and one.method == METHOD), None)
+    if stored and stored.examples_digest == digest:
+        return load_segmenter(session, stored)
+    options = Options(**stored.options) if stored else DEFAULTS
     if not can_learn(session, dataset_id):
         return None
     data = training_set(session, dataset_id, methods.method_class(METHOD), options)

@@ -11,6 +11,7 @@ from trajseg_db.core.segmenter import Segmenter
 from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.segmentations import Segmentation, find_segmentation, require_segmentation
 from trajseg_db.db.session import Session
+from trajseg_db.db.unnest import unnest
 from trajseg_db.db.wire import timestamps
 from trajseg_db.errors import InputError
 from trajseg_db.operations.learning.options import DEFAULTS, Options
@@ -42,27 +43,22 @@ def _store_landmarks(session: Session, model_id: int, segmenter: Segmenter, data
     if not landmarks:
         return
     start, end = np.array([landmark.fixes or (0, 0) for landmark in landmarks]).T
-    lines = make_lines(fixes.lon, fixes.lat, start, end)
+    features = [{k: v if np.isfinite(v) else None for k, v in one.features.items()} for one in landmarks]
+    columns = {
+        "label": [landmark.label for landmark in landmarks],
+        "features": [json.dumps(one) for one in features],
+        "trajectory_id": np.where(end > start, data.trajectory_id[start], 0),  # an average has none
+        "first": timestamps(fixes.time[start]),
+        "last": timestamps(fixes.time[end - 1]),
+    }
     session.rows(
-        """INSERT INTO trajseg_data.semantic_landmarks (model_id, label, features, trajectory, started_at, ended_at, geom)
-        SELECT %(model_id)s::integer, l.label, l.features::jsonb, t.name, CASE WHEN t.id > 0 THEN l.first END,
-            CASE WHEN t.id > 0 THEN l.last END, trajseg_data.nth_geometry(%(lines)s::bytea, %(bounds)s::bigint[], l.n)
-        FROM unnest(%(labels)s::text[], %(features)s::text[], %(ids)s::integer[], %(firsts)s::timestamptz[],
-            %(lasts)s::timestamptz[]) WITH ORDINALITY AS l (label, features, trajectory_id, first, last, n)
-        LEFT JOIN trajseg_data.trajectories t ON t.id = l.trajectory_id ORDER BY l.n""",
+        f"""INSERT INTO trajseg_data.semantic_landmarks
+            (model_id, label, features, trajectory, started_at, ended_at, geom)
+        SELECT %(model_id)s::integer, r.label, r.features::jsonb, t.name, CASE WHEN t.id > 0 THEN r.first END,
+            CASE WHEN t.id > 0 THEN r.last END, trajseg_data.nth_geometry(%(wkb)s::bytea, %(bounds)s::bigint[], r.n)
+        FROM {unnest(columns)} LEFT JOIN trajseg_data.trajectories t ON t.id = r.trajectory_id ORDER BY r.n""",
         model_id=model_id,
-        labels=[landmark.label for landmark in landmarks],
-        features=[
-            json.dumps(
-                {name: value if np.isfinite(value) else None for name, value in landmark.features.items()}
-            )
-            for landmark in landmarks
-        ],
-        ids=np.where(end > start, data.trajectory_id[start], 0),
-        firsts=timestamps(fixes.time[start]),
-        lasts=timestamps(fixes.time[end - 1]),
-        lines=lines.wkb,
-        bounds=lines.bounds,
+        **columns | make_lines(fixes.lon, fixes.lat, start, end)._asdict(),
     )
 
 
@@ -75,30 +71,31 @@ def fit_model(
 ) -> Segmentation:
     progress.begin(f"Training {method}")
     survey(session, dataset_id)
-    with recorded(
-        session, dataset_id, "train", {"method": method, "name": name, **options.to_data()}
-    ) as outcome:
+    parameters = {"method": method, "name": name, **options.to_data()}
+    with recorded(session, dataset_id, "train", parameters) as outcome:
         # First, so that a label added meanwhile counts as unseen.
         digest = examples_digest(session, dataset_id)
         data = training_set(session, dataset_id, methods.method_class(method), options)
         segmenter = methods.fit(method, data.training, options.settings)
         outcome.update(segmenter.summary())
+        model = {
+            "method": method,
+            "options": options.to_data(),
+            "examples_digest": digest,
+            "labels": segmenter.labels,
+            "features": segmenter.features,
+            "segment_features": feature_names(segmenter, data.training.fixes),
+            "summary": segmenter.summary(),
+            "data": json.dumps(segmenter.to_data(), allow_nan=False),
+        }
         with session.transaction():
             model_id = session.value(
                 """SELECT trajseg_data.put_model(%(dataset_id)s::integer, %(name)s::text, %(is_internal)s::boolean,
-                    %(method)s::text, %(options)s::jsonb, %(digest)s::text, %(labels)s::text[], %(features)s::text[],
-                    %(segment_features)s::text[], %(summary)s::jsonb, %(data)s::text)""",
+                    jsonb_populate_record(NULL::trajseg_data.models, %(model)s::jsonb))""",
                 dataset_id=dataset_id,
                 name=name,
                 is_internal=name == STAYS,
-                method=method,
-                options=json.dumps(options.to_data()),
-                digest=digest,
-                labels=list(segmenter.labels),
-                features=list(segmenter.features),
-                segment_features=feature_names(segmenter, data.training.fixes),
-                summary=json.dumps(segmenter.summary()),
-                data=json.dumps(segmenter.to_data(), allow_nan=False),
+                model=json.dumps(model),
             )
             _store_landmarks(session, model_id, segmenter, data)
     return require_segmentation(session, dataset_id, name)
@@ -126,7 +123,7 @@ def has_unseen_examples(session: Session, segmentation: Segmentation) -> bool:
         return False
     method = methods.method_class(segmentation.method)
     if not method.needs_examples:
-        return method.heeds_examples
+        return method.reads_features
     return can_learn(session, segmentation.dataset_id)
 
 

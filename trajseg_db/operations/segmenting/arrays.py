@@ -19,6 +19,8 @@ from trajseg_db.core.tracks import make_fixes
 from trajseg_db.errors import InputError
 from trajseg_db.readers.labels import label_key, spellings
 
+LATEST_S = 1e11  # the year 5138; a larger number is more likely milliseconds
+
 
 @dataclass(frozen=True)
 class ArraySegments:
@@ -51,7 +53,7 @@ def _microseconds(time: Any) -> Ints:
         time = time.to_numpy("datetime64[us]")
     given = np.asarray(time)
     if given.dtype.kind in "iuf":
-        if not (np.abs(given) < 1e11).all():
+        if not (np.abs(given) < LATEST_S).all():
             raise InputError("Numeric times must be seconds since 1970, with none missing.")
         return np.round(given.astype(np.float64) * MICROSECONDS).astype(np.int64)
     instants = given.astype("datetime64[us]")

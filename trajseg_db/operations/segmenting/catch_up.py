@@ -33,15 +33,15 @@ class Compute:
     """Where batches are cut, and how many are under way at once (by default one a core)."""
 
     cutter: Cutter = cut
-    lanes: int | None = None
+    n_threads: int | None = None
 
 
 LOCAL = Compute()
 
 
 @dataclass
-class _Pass:
-    """What the lanes of one run share."""
+class _Run:
+    """What the threads of one run share."""
 
     progress: Progress
     batch_points: int = 0
@@ -115,13 +115,13 @@ def _backlog(session: Session, segmentation: Segmentation, failed: list[int]) ->
     )
 
 
-def _share_out(backlog: Row, most_lanes: int) -> tuple[int, int]:
-    """The number of lanes, and a batch size with which they finish together."""
+def _share_out(backlog: Row, most_threads: int) -> tuple[int, int]:
+    """The number of threads, and a batch size with which they finish together."""
     n_points = backlog["n_points"]
-    lanes = min(most_lanes, backlog["n_trajectories"], math.ceil(n_points / BATCH_POINTS))
-    if lanes == 1:
+    n_threads = min(most_threads, backlog["n_trajectories"], math.ceil(n_points / BATCH_POINTS))
+    if n_threads == 1:
         return 1, BATCH_POINTS
-    return lanes, math.ceil(n_points / lanes / math.ceil(n_points / lanes / BATCH_POINTS))
+    return n_threads, math.ceil(n_points / n_threads / math.ceil(n_points / n_threads / BATCH_POINTS))
 
 
 def catch_up(
@@ -129,7 +129,7 @@ def catch_up(
 ) -> int:
     """Return when nothing is stale but what failed, with the number of trajectories that this call did."""
     survey(session, segmentation.dataset_id)
-    work = _Pass(progress)
+    work = _Run(progress)
     backlog = _backlog(session, segmentation, work.failed)
     if backlog["n_trajectories"]:
         progress.begin("Finding stays" if segmentation.is_internal else "Segmenting", backlog["n_points"])
@@ -138,13 +138,13 @@ def catch_up(
         segmentation = require_segmentation(session, segmentation.dataset_id, segmentation.name)
         if segmenter := load_segmenter(session, segmentation):
             splicer = Splicer(session, segmentation, segmenter, compute.cutter)
-            most_lanes = (compute.lanes or thread_count()) if session.can_open_more else 1
-            lanes, work.batch_points = _share_out(backlog, most_lanes)
-            with ThreadPoolExecutor(lanes) as pool:
-                others = [pool.submit(work.drain_on_new_connection, splicer) for _ in range(lanes - 1)]
+            most_threads = (compute.n_threads or thread_count()) if session.can_open_more else 1
+            n_threads, work.batch_points = _share_out(backlog, most_threads)
+            with ThreadPoolExecutor(n_threads) as pool:
+                others = [pool.submit(work.drain_on_new_connection, splicer) for _ in range(n_threads - 1)]
                 work.drain(splicer)
-                for lane in others:
-                    lane.result()
+                for other in others:
+                    other.result()
         if len(work.done) + len(work.failed) == handled:  # another worker holds the rest
             time.sleep(POLL_S)
         backlog = _backlog(session, segmentation, work.failed)

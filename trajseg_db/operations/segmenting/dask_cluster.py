@@ -12,14 +12,14 @@ from trajseg_db.db.schema import release
 from trajseg_db.errors import InputError, InterruptedWork
 from trajseg_db.operations.segmenting.catch_up import LOCAL, Compute
 
-MOST_LANES = 32  # each is a database connection
-PATIENCE_S = 10
+MOST_THREADS = 32  # each has a database connection
+TIMEOUT_S = 10
 
 
 def _check_workers(client: Any) -> None:
     """Another release might cut differently."""
     try:
-        client.wait_for_workers(1, timeout=PATIENCE_S)
+        client.wait_for_workers(1, timeout=TIMEOUT_S)
         releases = set(client.run(release).values())
     except TimeoutError:
         raise InputError("The Dask cluster has no workers.") from None
@@ -43,7 +43,7 @@ def computing_on(address: str | None) -> Iterator[Compute]:
         raise InputError("--dask needs Dask. Install it with: pip install 'dask[distributed]'") from None
     dask: Any = distributed
     try:
-        client = dask.Client(address, timeout=PATIENCE_S, set_as_default=False)
+        client = dask.Client(address, timeout=TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach the Dask scheduler: {error}") from None
 
@@ -61,4 +61,4 @@ def computing_on(address: str | None) -> Iterator[Compute]:
         warnings.filterwarnings("ignore", "Sending large graph")
         _check_workers(client)
         # One more than the cluster's threads, so that a batch is read while the others are cut.
-        yield Compute(cut_there, min(MOST_LANES, sum(client.nthreads().values()) + 1))
+        yield Compute(cut_there, min(MOST_THREADS, sum(client.nthreads().values()) + 1))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import Bools, Ints, search_pairs
+from trajseg_db.core.arrays import Bools, Ints
 from trajseg_db.core.cutting import Cut, cut
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.segmenter import Segmenter
@@ -18,10 +18,12 @@ from trajseg_db.db.fixes import read_fixes, read_known
 from trajseg_db.db.points import BLOCK_POINTS, LATEST, PIECE_POINTS, RANGES, Ranges
 from trajseg_db.db.segmentations import Segmentation
 from trajseg_db.db.session import Session
+from trajseg_db.db.unnest import unnest
 from trajseg_db.db.wire import timestamps, unpack_array
 
 FEATURE_REACH = 3  # fixes that a stored feature reads beyond its segment
-WIDENING = 8
+WIDENING = 8  # how many times wider each new try is
+MAX_MARGIN = 2**31 - 1  # an integer in SQL
 
 Cutter = Callable[[Segmenter, Fixes], Cut]
 
@@ -41,31 +43,22 @@ class _Excerpts(NamedTuple):
 
     def fits(self, made: Cut, labels: tuple[str, ...]) -> Bools:
         """Whether each new cut has the stored segment at both ends, where it has context there."""
-        fits = np.ones(len(self.keep_from), np.bool_)
-        if (has_before := self.read_from < self.keep_from).any():
-            fits &= ~has_before | _has_segment(
-                made, labels, self.keep_from, self.first_span_from, self.first_label
-            )
-        if (has_after := self.read_until > self.keep_until).any():
-            fits &= ~has_after | _has_segment(
-                made, labels, self.keep_until, self.next_span_from, self.next_label
-            )
-        return fits
+        at_start = _has_segment(made, labels, self.keep_from, self.first_span_from, self.first_label)
+        at_end = _has_segment(made, labels, self.keep_until, self.next_span_from, self.next_label)
+        return (at_start | (self.read_from >= self.keep_from)) & (
+            at_end | (self.read_until <= self.keep_until)
+        )
 
 
 def _has_segment(
     made: Cut, labels: tuple[str, ...], at: Ints, span_from: Ints, label: list[str | None]
 ) -> Bools:
     """Per track, whether the method began a segment with that span and label at that time."""
-    anchors = made.take(made.is_anchor)
-    tracks = np.arange(len(at))
-    if len(anchors.start) == 0:
-        return np.zeros(len(at), np.bool_)
-    row = np.minimum(search_pairs(anchors.track, anchors.started_at, tracks, at), len(anchors.start) - 1)
-    is_there: Bools = (anchors.track[row] == tracks) & (anchors.started_at[row] == at)
-    is_there &= anchors.span_from[row] == span_from
-    is_there &= np.array([*labels, None], object)[anchors.label[row]] == np.array(label, object)
-    return is_there
+    is_match = made.is_anchor & (made.started_at == at[made.track])
+    is_match &= made.span_from == span_from[made.track]
+    track = made.track[is_match]
+    has_label = np.array([*labels, None], object)[made.label[is_match]] == np.array(label, object)[track]
+    return np.isin(np.arange(len(at)), track[has_label])
 
 
 @dataclass(frozen=True)
@@ -95,10 +88,11 @@ class Splicer:
             self._write(replaced, changed.trajectory_id[made.track], made, fixes, labels)
             advance(int((made.end - made.start).sum()))
 
-            # Pieces grow with the context that they read again, so that one endless segment costs linear time.
+            # A piece is at least twice the context that it reads again. Otherwise a very long segment, which is
+            # read again for every piece, would take quadratic time.
             is_context = fixes.time < changed.first[fixes.track]
             piece = np.maximum(piece, 2 * np.bincount(fixes.track[is_context], minlength=len(piece)))
-            margin = np.where(fits, self.margin, np.minimum(margin * WIDENING, 2**31 - 1))
+            margin = np.where(fits, self.margin, np.minimum(margin * WIDENING, MAX_MARGIN))
             is_left = ~fits | (plan.resume_from < LATEST)
             changed = changed._replace(first=np.where(fits, plan.resume_from, changed.first)).take(is_left)
             margin, piece = margin[is_left], piece[is_left]
@@ -123,46 +117,30 @@ class Splicer:
         fixes = read_fixes(self.session, self.segmentation.dataset_id, excerpts, self.segmenter.features)
         if self.segmentation.is_internal:
             return fixes, self.segmenter.labels
-        known, labels = read_known(
-            self.session,
-            excerpts,
-            fixes,
-            self.segmenter.labels,
-            only_corrections=not self.segmenter.needs_examples,
-        )
+        only_corrections = not self.segmenter.needs_examples
+        known, labels = read_known(self.session, excerpts, fixes, self.segmenter.labels, only_corrections)
         return replace(fixes, known=known), labels
 
     def _write(
         self, replaced: Ranges, trajectory_id: Ints, made: Cut, fixes: Fixes, labels: tuple[str, ...]
     ) -> None:
-        lines = made.lines(fixes)
+        times = ("started_at", "ended_at", "span_from", "span_until", "landmark_at")
+        others = ("length_m", "confidence", "is_stay", "is_example", "is_anchor", "centre_lon", "centre_lat")
+        columns = {  # in the order of the type new_segment
+            "trajectory_id": trajectory_id,
+            **{name: timestamps(getattr(made, name)) for name in times},
+            **{name: getattr(made, name) for name in others},
+            "n_points": made.end - made.start,
+            "label": made.label,
+        }
+        lines, width = made.lines(fixes), made.features.shape[1]
         self.session.rows(
-            f"""SELECT trajseg_data.write_segments(%(model_id)s::integer, {RANGES}, %(labels)s::text[],
-                %(trajectory_ids)s::integer[], %(starts)s::timestamptz[], %(ends)s::timestamptz[],
-                %(span_froms)s::timestamptz[], %(span_untils)s::timestamptz[], %(landmarks)s::timestamptz[],
-                %(lengths)s::float8[], %(confidences)s::float8[], %(point_counts)s::integer[],
-                %(are_stays)s::boolean[], %(are_examples)s::boolean[], %(are_anchors)s::boolean[],
-                %(label_numbers)s::integer[], %(centre_lons)s::float8[], %(centre_lats)s::float8[],
-                %(features)s::float8[], %(lines)s::bytea, %(line_bounds)s::bigint[])""",
+            f"""SELECT trajseg_data.write_segments(%(model_id)s::integer, {RANGES}, %(labels)s::text[], ARRAY(
+                SELECT ROW({", ".join(columns)}, (%(features)s::float8[])[(n - 1) * {width} + 1 : n * {width}],
+                    trajseg_data.nth_part(%(wkb)s::bytea, %(bounds)s::bigint[], n))::trajseg_data.new_segment
+                FROM {unnest(columns)}))""",
             model_id=self.segmentation.model_id,
             labels=list(labels),
-            trajectory_ids=trajectory_id,
-            starts=timestamps(made.started_at),
-            ends=timestamps(made.ended_at),
-            span_froms=timestamps(made.span_from),
-            span_untils=timestamps(made.span_until),
-            landmarks=timestamps(made.landmark_at),
-            lengths=made.length_m,
-            confidences=made.confidence,
-            point_counts=made.end - made.start,
-            are_stays=made.is_stay,
-            are_examples=made.is_example,
-            are_anchors=made.is_anchor,
-            label_numbers=made.label,
-            centre_lons=made.centre_lon,
-            centre_lats=made.centre_lat,
             features=made.features.ravel(),
-            lines=lines.wkb,
-            line_bounds=lines.bounds,
-            **replaced.parameters(),
+            **columns | lines._asdict() | replaced.parameters(),
         )
