@@ -9,6 +9,7 @@ import pytest
 from tests.report.browser import Report
 from tests.tracks import add_examples, add_fixes, add_line, add_simulated, at_minutes
 from trajseg_db.core.arrays import run_bounds
+from trajseg_db.core.methods import METHODS
 from trajseg_db.core.simulation import LABELS, simulate
 from trajseg_db.outputs.report import write_report
 
@@ -66,6 +67,19 @@ def test_raw_tracks_labelled_on_the_page_teach_a_model(db, cli, report, tmp_path
         cli(*shlex.split(command)[1:])
     assert "drifting" in db.value("SELECT labels FROM trajseg.segmentations WHERE is_current")
     assert report.requests == []
+
+
+@pytest.mark.parametrize(("like", "command"), [("rgrasp", "refresh"), ("spd", "segment")])
+def test_the_page_knows_whether_a_new_method_learns(db, cli, report, tmp_path, monkeypatch, like, command):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(METHODS, "novel", METHODS[like])
+    add_simulated(db, "boats", simulate(1, 1000), labelled=np.arange(1000) < 700)
+    cli("segment", "boats", "--method", "novel")
+    cli("report", "boats")
+    report.open(tmp_path / "boats-report.html")
+    report.label(0.8, 0.9, "resting")
+    report.save(tmp_path)
+    assert f"trajseg {command} boats" in report.text("#saved pre")[0].splitlines()
 
 
 def test_a_clicked_segment_takes_the_correction_and_its_neighbours_do_not(db, cli, report, tmp_path):

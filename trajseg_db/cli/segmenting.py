@@ -5,16 +5,13 @@ from typing import Annotated
 import typer
 
 from trajseg_db.cli.common import Dask, Dataset, Db, Features, Ignore, Settings, opened, training_options
+from trajseg_db.core.methods import METHODS
 
 app = typer.Typer()
 
 Method = Annotated[
     str | None,
-    typer.Option(
-        metavar="NAME",
-        help="learned, rgrasp, grasp-uts, wkmeans, cb-smot, db-smot or spd. "
-        "Default: learned where there are examples, else spd.",
-    ),
+    typer.Option(metavar="NAME", help=f"{', '.join(METHODS)}. Default: learned given examples, else spd."),
 ]
 Name = Annotated[
     str | None, typer.Option("--name", metavar="NAME", help="The segmentation's name. Default: its method's.")

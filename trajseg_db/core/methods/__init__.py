@@ -1,15 +1,17 @@
-"""The registry of methods. A method is imported only when used, since importing one loads numba."""
+"""The registry of methods. `trajseg --help` reads it, so it imports neither numpy nor any method until asked."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from trajseg_db.core.fixes import NO_LABEL
-from trajseg_db.core.segmenter import Segmenter, Training
 from trajseg_db.core.settings import parse_settings
 from trajseg_db.errors import InputError
+
+if TYPE_CHECKING:
+    from trajseg_db.core.segmenter import Segmenter, Training
 
 METHODS = {
     "learned": "learned.Learned",
@@ -36,8 +38,7 @@ def method_class(name: str) -> type[Segmenter]:
 
 
 def check_examples(needed_by: str, training: Training) -> None:
-    known = training.fixes.known
-    present = [training.labels[label] for label in np.unique(known[known != NO_LABEL])]
+    present = [training.labels[label] for label in training.fixes.known_labels]
     if not present:
         raise InputError(
             f"{needed_by} needs examples, and there are none. Label some stretches of track (`trajseg label` "

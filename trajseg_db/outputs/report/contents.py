@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajseg_db.core.arrays import MICROSECONDS, Ints
+from trajseg_db.core.methods import method_class
 from trajseg_db.core.segmenter import Json
 from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.points import LATEST
@@ -111,7 +112,8 @@ def read_facts(session: Session, dataset: str, chosen: PageTracks) -> Json:
             "were_named": chosen.were_named,
         },
         "model": current
-        and {key: getattr(current, key) for key in ("name", "method", "features", "summary")},
+        and {key: getattr(current, key) for key in ("name", "method", "features", "summary")}
+        | {"needs_examples": method_class(current.method).needs_examples},
         "totals": totals,
         "segments": _segments(session, chosen, labels, current.id if current else None),
         "examples": _examples(session, chosen, labels),

@@ -51,7 +51,7 @@ function save() {
   noteSaved();
   const { argument } = report.dataset;
   // A refresh learns again with the method and options that the user chose.
-  const learn = ["learned", "rgrasp"].includes(report.model?.method) ? "refresh" : "segment";
+  const learn = report.model?.needs_examples ? "refresh" : "segment";
   const commands = [`label ${argument} ${name}`, `${learn} ${argument}`, `report ${argument}`];
   const dialog = byId("saved");
   dialog.querySelector("h2").textContent = `Saving ${counted(allDrafts().length, "example")}`;
