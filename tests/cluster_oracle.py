@@ -1,5 +1,8 @@
 """Clustering by the definitions, and awkward inputs to compare it on."""
 
+import json
+from contextlib import contextmanager
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
@@ -25,7 +28,7 @@ def around(centre, east_m, north_m):
 
 
 def random_case(seed):
-    """Scatter, blobs, streaks and repeats, some crowded and some not, around an awkward centre."""
+    """Scatter, blobs, streaks and repeats, some dense and some not, around an awkward centre."""
     rng = np.random.default_rng(seed)
     eps_m = rng.choice([0.5, 20, 50, 300, 20_000, 1_500_000])
     width = rng.choice([3, 6, 12])
@@ -68,3 +71,25 @@ def cluster_in_database(connection, method, lon, lat, eps_m, min_points):
     ids, clusters, core = map(np.array, zip(*rows, strict=True))
     assert ids.tolist() == list(range(1, len(lon) + 1))
     return clusters, core
+
+
+@contextmanager
+def index_probes(connection, index):
+    """Yields a list that gets, for each plan that is run, how often ST_DWithin probed the index."""
+    probes = []
+
+    def count(node):
+        is_probe = node.get("Index Name") == index and "&& st_expand" in node.get("Index Cond", "")
+        own = node["Actual Loops"] if is_probe and "st_dwithin" in node["Filter"] else 0
+        return own + sum(map(count, node.get("Plans", ())))
+
+    def read(notice):
+        if plan := notice.message_primary.partition("plan:")[2]:
+            probes.append(count(json.loads(plan)["Plan"]))
+
+    connection.add_notice_handler(read)
+    connection.execute("LOAD 'auto_explain'")
+    for setting in ("min_duration=0", "nested_statements=on", "analyze=on", "format=json", "level=notice"):
+        connection.execute(f"SET auto_explain.log_{setting}")
+    yield probes
+    connection.execute("RESET auto_explain.log_min_duration")

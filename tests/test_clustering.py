@@ -1,4 +1,3 @@
-import json
 import threading
 
 import numpy as np
@@ -6,7 +5,15 @@ import psycopg
 import pytest
 from sklearn.cluster import DBSCAN
 
-from tests.cluster_oracle import CENTRES, NOISE, around, brute_force, cluster_in_database, random_case
+from tests.cluster_oracle import (
+    CENTRES,
+    NOISE,
+    around,
+    brute_force,
+    cluster_in_database,
+    index_probes,
+    random_case,
+)
 from tests.conftest import new_database
 from tests.real_data import labelled_set
 from trajseg_db.core.sphere import EARTH_RADIUS_M
@@ -77,7 +84,7 @@ def test_the_whole_globe_with_both_poles(sql, eps_m):
 
 
 @pytest.mark.parametrize(("radius_m", "n_clusters"), [(50.2, 2), (50.004, 1)])
-def test_a_crowded_ring_joins_its_centre_only_if_some_pair_is_near(sql, radius_m, n_clusters):
+def test_a_dense_ring_joins_its_centre_only_if_some_pair_is_near(sql, radius_m, n_clusters):
     angle, centre = np.linspace(0, 2 * np.pi, 8000), np.r_[np.zeros(999), 0.01]
     east, north = np.r_[centre, radius_m * np.cos(angle)], np.r_[0 * centre, radius_m * np.sin(angle)]
     clusters, _ = cluster_in_database(sql, "dbscan", *around((180, 40), east, north), 50, 5)
@@ -112,23 +119,33 @@ def test_a_dense_disc_is_one_cluster_without_comparing_its_pairs(sql):
     assert set(clusters) == {1} and core.all()
 
 
-def test_neighbourhood_queries_are_planned_on_the_gist_index(sql):
-    def scans(node):
-        if node.get("Index Name") == "trajseg_piece_geom" and node["Actual Loops"]:
-            yield node["Index Cond"] + node["Filter"]
-        for child in node.get("Plans", ()):
-            yield from scans(child)
+def test_st_dwithin_on_the_gist_index_serves_lone_points(sql):
+    lon, lat = np.random.default_rng(0).uniform(-50, 50, (2, 20_000))
+    with index_probes(sql, "trajseg_tiles_geom") as probes:
+        _, core = cluster_in_database(sql, "dbscan", lon, lat, 50, 5)
+    assert not core.any()
+    assert len(lon) / 200 < sum(probes) < len(lon) / 20  # one for each tile
 
-    plans = []
-    sql.add_notice_handler(lambda notice: plans.append(notice.message_primary.partition("plan:")[2]))
-    sql.execute("LOAD 'auto_explain'")
-    for setting in ("min_duration=0", "nested_statements=on", "analyze=on", "format=json", "level=notice"):
-        sql.execute(f"SET auto_explain.log_{setting}")
-    metres = np.r_[np.ones(1000), 40, 45, 60, 75, 300]
-    cluster_in_database(sql, "dbscan", *on_equator(metres), 50, 5)
-    used = [scan for plan in plans if plan for scan in scans(json.loads(plan)["Plan"])]
-    assert len(used) == 2  # doubtful points against crowds, and pieces against each other
-    assert all("&& st_expand" in scan and "st_dwithin" in scan for scan in used)
+    # They have no other way to their neighbours: when ST_DWithin finds no tile, a pair is no cluster.
+    pair = (*on_equator([0, 10]), 50, 2)
+    assert cluster_in_database(sql, "dbscan", *pair)[1].all()
+    with sql.transaction(force_rollback=True):
+        sql.execute(
+            """CREATE FUNCTION trajseg_data.ST_DWithin(geometry, geometry, float8) RETURNS boolean
+            LANGUAGE sql RETURN false"""
+        )
+        assert not cluster_in_database(sql, "dbscan", *pair)[1].any()
+
+
+@pytest.mark.parametrize("centre", [(10, 50), (180, 0)])
+@pytest.mark.parametrize(("bridge_m", "n_clusters"), [(50.4, 2), (49.9, 1)])
+def test_long_runs_just_out_of_reach_join_only_through_a_near_pair(sql, centre, bridge_m, n_clusters):
+    east = np.r_[np.linspace(-400, 400, 1500), np.linspace(-400, 400, 1500), 123]
+    north = np.r_[np.zeros(1500), np.full(1500, 50.5), bridge_m]
+    case = (*around(centre, east, north + east / 50), 50, 5)
+    found = cluster_in_database(sql, "dbscan", *case)
+    assert np.array_equal(found, brute_force(*case, "dbscan"))
+    assert len(set(found[0])) == n_clusters
 
 
 def test_points_without_a_position_are_noise_and_no_rows_give_none(sql):
@@ -184,15 +201,15 @@ def test_calls_nest_and_repeat_within_a_statement_and_leave_nothing_behind(sql):
 def test_the_query_runs_with_the_callers_search_path_and_rights(sql):
     with sql.transaction(force_rollback=True):
         sql.execute(
-            "CREATE SCHEMA own; CREATE TABLE own.spots AS SELECT 1 AS id, ST_Point(0, 0, 4326) AS geom"
+            "CREATE SCHEMA own; CREATE TABLE own.sightings AS SELECT 1 AS id, ST_Point(0, 0, 4326) AS geom"
         )
         sql.execute("SET LOCAL search_path = own")
-        assert dbscan(sql, "TABLE spots", min_points=1) == [(1, 1, True)]
+        assert dbscan(sql, "TABLE sightings", min_points=1) == [(1, 1, True)]
         sql.execute("GRANT USAGE ON SCHEMA own, trajseg, trajseg_data TO pg_monitor")
         sql.execute("GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA trajseg, trajseg_data TO pg_monitor")
         sql.execute("SET LOCAL ROLE pg_monitor")
-        with pytest.raises(psycopg.errors.InsufficientPrivilege, match="spots"):
-            dbscan(sql, "TABLE spots")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege, match="sightings"):
+            dbscan(sql, "TABLE sightings")
 
 
 def test_a_long_run_can_be_cancelled(sql):

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.cluster_oracle import CENTRES, NOISE, around, brute_force
+from tests.cluster_oracle import CENTRES, NOISE, around, brute_force, index_probes
 from tests.tracks import add_fixes, add_line, add_simulated, at_minutes
 from trajseg_db.core.simulation import simulate
 from trajseg_db.db.connection import connect
@@ -49,6 +49,13 @@ def assert_a_rebuild_changes_nothing(db, dataset, **options):
     assert updated == rebuilt
 
 
+def assert_each_cell_has_points_and_a_box_around_them(db):
+    assert not db.rows(
+        """SELECT FROM trajseg_data.place_points FULL JOIN trajseg_data.place_cells USING (scope, cell)
+        WHERE (ST_Distance(geom, trajseg_data.index_geom(scope, box(point(x, y)))) = 0) IS NOT TRUE"""
+    )
+
+
 def assert_clusters_are_those_of_brute_force(db, min_points, method):
     rows = db.rows(
         """SELECT scope, degrees(x) AS lon, trajseg_data.latitude_at(y) AS lat, place_id, is_core
@@ -63,7 +70,7 @@ def assert_clusters_are_those_of_brute_force(db, min_points, method):
         assert all((place is None) == (cluster == NOISE) for place, cluster in pairs)
 
 
-def play_random_changes(db, seed, rounds):
+def play_random_changes(db, seed, rounds, width_eps=None):
     """Two wanderers whose fixes come and go a few at a time, at a density where clusters merge and split."""
     rng = np.random.default_rng(seed)
     options = {
@@ -74,7 +81,7 @@ def play_random_changes(db, seed, rounds):
         "eps_m": EPS_M,
     }
     n = 800
-    width = EPS_M * rng.choice([12, 18, 26])
+    width = EPS_M * (width_eps or rng.choice([12, 18, 26]))
     offsets = (np.cumsum(rng.normal(0, EPS_M, (n, 2)), axis=0) % width) - width / 2
     lon, lat = around(CENTRES[seed // 2 % len(CENTRES)], *offsets.T)
     names = np.repeat(["a", "b"], n // 2)
@@ -93,12 +100,18 @@ def play_random_changes(db, seed, rounds):
             delete_fixes(db, "d", name, time[go[names[go] == name]])
         find_places(db, "d", **options)
         assert_clusters_are_those_of_brute_force(db, options["min_points"], options["method"])
+        assert_each_cell_has_points_and_a_box_around_them(db)
         assert_a_rebuild_changes_nothing(db, "d", **options)
 
 
 @pytest.mark.parametrize("seed", [*range(10), 25])
 def test_random_additions_and_deletions_end_as_from_scratch(db, seed):
     play_random_changes(db, seed, rounds=4)
+
+
+@pytest.mark.parametrize("seed", [0, 7, 9, 12])
+def test_changes_among_full_cells_end_as_from_scratch(db, seed):
+    play_random_changes(db, seed, rounds=3, width_eps=7)
 
 
 @pytest.mark.parametrize("options", [{}, {"shared": True}, {"label": "STAY"}, {"min_stay": "30min"}])
@@ -167,6 +180,7 @@ def test_a_name_survives_another_source_method_or_scope(db):
     for options in ({"source": "all"}, {"method": "djcluster", "eps_m": 20}, {"shared": True}, {}):
         find_places(db, "d", **options)
         assert names_by_id(db) == first
+        assert_each_cell_has_points_and_a_box_around_them(db)
 
 
 def test_an_update_reads_little_of_what_it_does_not_touch(db):
@@ -184,6 +198,16 @@ def test_an_update_reads_little_of_what_it_does_not_touch(db):
         refresh_places(db, "d")
         assert rows_read() - before < 1000
     assert db.rows("SELECT n_points, n_visits FROM trajseg.places") == [{"n_points": 20_020, "n_visits": 1}]
+
+
+def test_an_update_finds_stored_neighbours_by_st_dwithin_on_the_gist_index(db):
+    add_line(db, "d", range(100), 1000 * np.arange(100))
+    assert find_places(db, "d", source="all", eps_m=50, min_points=2).n_places == 0
+    add_line(db, "d", [100], [99_040])
+    with index_probes(db.driver, "place_cells_geom_idx") as probes:
+        refresh_places(db, "d")
+    assert 0 < sum(probes) < 10
+    assert db.rows("SELECT n_points FROM trajseg.places") == [{"n_points": 2}]
 
 
 def test_an_interrupted_update_loses_nothing_and_concurrent_ones_agree(db, db_url):

@@ -211,6 +211,21 @@ def test_the_smallest_polygon_names_a_place_unless_it_has_a_name(db):
         db.rows("UPDATE trajseg.places SET geom = ST_Point(1, 1, 4326)")
 
 
+@pytest.mark.parametrize(
+    "polygon",
+    [
+        "ST_Buffer(ST_Transform(ST_Point(180, -17, 4326), 32760), 20000)",
+        "ST_Buffer(ST_Point(180, -17, 4326)::geography, 20000)",
+        "ST_MakeEnvelope(179.8, -17.2, 180.2, -16.8, 4326)",
+    ],
+)
+def test_a_polygon_across_180_degrees_names_the_places_on_both_sides_and_no_other(db, polygon):
+    add_fixes(db, "d", ["a", "b", "c"], at_minutes([0, 0, 0]), np.array([179.9, -179.9, 20]), np.full(3, -17))
+    find_places(db, "d", source="all", min_points=1)
+    name_places(db, "d", f"SELECT 'Taveuni' AS name, {polygon} AS geom")
+    assert column(db, "SELECT name FROM trajseg.places ORDER BY subject") == ["Taveuni", "Taveuni", None]
+
+
 def test_sql_alone_finds_places_from_fixes_or_from_stays_that_are_there(db):
     add_stays(db, [0, 500])
     db.rows("SET search_path = ''")
@@ -244,7 +259,7 @@ def test_dropping_leaves_nothing_of_places(db, drop):
     find_places(db, "d")
     add_stays(db, [0], start=100)
     db.rows(f"SELECT trajseg.{drop}('d')")
-    for table in ("places", "visits", "place_points", "place_changes", "place_settings"):
+    for table in ("places", "visits", "place_points", "place_cells", "place_changes", "place_settings"):
         assert db.rows(f"TABLE trajseg_data.{table}") == []
     assert db.rows("SELECT FROM trajseg_data.segmentations WHERE is_internal") == []
 

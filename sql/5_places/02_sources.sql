@@ -37,9 +37,9 @@ RETURN (
 
 CREATE OR REPLACE FUNCTION trajseg_data.good_fixes(
     dataset_id integer, trajectory_id integer, first timestamptz, last timestamptz
-) RETURNS TABLE ("time" timestamptz, spot point) LANGUAGE sql STABLE
+) RETURNS TABLE ("time" timestamptz, xy point) LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT f.time, spot_of(f.lon_lat)
+    SELECT f.time, mercator(f.lon_lat)
     FROM (
         SELECT p.time, p.geom::point AS lon_lat FROM points p
         WHERE p.dataset_id = good_fixes.dataset_id AND p.trajectory_id = good_fixes.trajectory_id
@@ -64,51 +64,53 @@ RETURN (
 -- A fix's speed is that of the step to it, or of the step from it at the start of a track or after a gap.
 CREATE OR REPLACE FUNCTION trajseg_data.fix_speeds(
     dataset_id integer, trajectory_id integer, max_gap interval, first timestamptz, last timestamptz
-) RETURNS TABLE ("time" timestamptz, spot point, speed_mps float8) LANGUAGE sql STABLE
+) RETURNS TABLE ("time" timestamptz, xy point, speed_mps float8) LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT step.time, step.spot, coalesce(step.speed_mps, lead(step.speed_mps) OVER (ORDER BY step.time))
+    SELECT step.time, step.xy, coalesce(step.speed_mps, lead(step.speed_mps) OVER (ORDER BY step.time))
     FROM (
-        SELECT pair.time, pair.spot, CASE WHEN (pair.elapsed > max_gap) IS NOT TRUE
-            THEN metres_between(pair.previous, pair.spot) / date_part('epoch', pair.elapsed) END AS speed_mps
+        SELECT pair.time, pair.xy, CASE WHEN (pair.elapsed > max_gap) IS NOT TRUE
+            THEN metres_between(pair.previous, pair.xy) / date_part('epoch', pair.elapsed) END AS speed_mps
         FROM (
-            SELECT f.time, f.spot, lag(f.spot) OVER w AS previous, f.time - lag(f.time) OVER w AS elapsed
+            SELECT f.time, f.xy, lag(f.xy) OVER w AS previous, f.time - lag(f.time) OVER w AS elapsed
             FROM good_fixes(dataset_id, trajectory_id, first, last) f WINDOW w AS (ORDER BY f.time)) pair
         OFFSET 0) step;
 END;
 
 
--- Moves the noted changes to pg_temp.place_ranges, merged, and makes sure that their subjects are known.
-CREATE OR REPLACE FUNCTION trajseg_data.take_place_changes(s trajseg_data.place_settings) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    CREATE TEMP TABLE place_ranges (trajectory_id integer, first timestamptz, last timestamptz);
+-- Deletes the noted changes, and returns their times, merged. A fix also sways the speeds of those next to it.
+CREATE OR REPLACE FUNCTION trajseg_data.take_place_changes(s trajseg_data.place_settings)
+RETURNS trajseg_data.place_range[] LANGUAGE sql
+BEGIN ATOMIC
     WITH taken AS (DELETE FROM place_changes WHERE dataset_id = s.dataset_id RETURNING *)
-    INSERT INTO pg_temp.place_ranges
-    SELECT trajectory_id, lower(during), upper(during)
+    SELECT array_agg((trajectory_id, lower(during), upper(during))::place_range)
     FROM (
         SELECT trajectory_id, unnest(range_agg(CASE s.source
             WHEN 'slow' THEN one_fix_wider(s.dataset_id, trajectory_id, during) ELSE during END)) AS during
         FROM taken, tstzrange(changed_from, changed_until, '[]') AS during GROUP BY trajectory_id) merged;
-    ANALYZE pg_temp.place_ranges;
+END;
 
+
+CREATE OR REPLACE FUNCTION trajseg_data.add_place_subjects(
+    s trajseg_data.place_settings, ranges trajseg_data.place_range[]
+) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
     INSERT INTO place_subjects (dataset_id, subject)
     SELECT s.dataset_id, subject FROM trajectories t
-    WHERE id IN (SELECT trajectory_id FROM pg_temp.place_ranges)
+    WHERE id IN (SELECT trajectory_id FROM unnest(ranges))
         AND (SELECT u.id FROM place_subjects u WHERE (u.dataset_id, u.subject) = (s.dataset_id, t.subject)) IS NULL
     GROUP BY subject ORDER BY subject COLLATE "C";
-END $$;
+END;
 
 
--- Fills pg_temp.place_arrivals with what the source now holds in pg_temp.place_ranges.
-CREATE OR REPLACE FUNCTION trajseg_data.read_place_source(s trajseg_data.place_settings) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- Fills pg_temp.place_pending with what the source now holds in `ranges`.
+CREATE OR REPLACE FUNCTION trajseg_data.read_place_source(
+    s trajseg_data.place_settings, ranges trajseg_data.place_range[]
+) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    CREATE TEMP TABLE place_arrivals (
-        trajectory_id integer, scope integer, time timestamptz, until timestamptz, x float8, y float8);
     WITH changed AS MATERIALIZED (
         SELECT r.*, t.max_gap, u.id AS subject_id, u.slow_mps,
             CASE WHEN s.is_shared THEN -s.dataset_id ELSE u.id END AS scope
-        FROM pg_temp.place_ranges r
+        FROM unnest(ranges) r
         JOIN trajectories t ON t.id = r.trajectory_id
         JOIN place_subjects u USING (dataset_id, subject)
     ), speeds AS MATERIALIZED (
@@ -126,20 +128,20 @@ BEGIN
             FROM speeds WHERE slow_mps IS NULL GROUP BY subject_id) median
         WHERE u.id = median.subject_id RETURNING median.*
     )
-    INSERT INTO pg_temp.place_arrivals
-    SELECT f.trajectory_id, f.scope, f.time, f.time, f.spot[0], f.spot[1]
+    INSERT INTO pg_temp.place_pending (trajectory_id, scope, time, until, x, y)
+    SELECT f.trajectory_id, f.scope, f.time, f.time, f.xy[0], f.xy[1]
     FROM speeds f LEFT JOIN medians m USING (subject_id) WHERE f.speed_mps <= coalesce(f.slow_mps, m.speed_mps)
     UNION ALL
-    SELECT r.trajectory_id, r.scope, c.time, c.until, c.spot[0], c.spot[1]
+    SELECT r.trajectory_id, r.scope, c.time, c.until, c.xy[0], c.xy[1]
     FROM changed r, LATERAL (
-        SELECT g.started_at AS time, g.ended_at AS until, spot_of(g.centre::point) AS spot FROM segments g
+        SELECT g.started_at AS time, g.ended_at AS until, mercator(g.centre::point) AS xy FROM segments g
         WHERE s.source = 'stays' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = r.trajectory_id
             AND g.started_at BETWEEN r.first AND r.last AND g.is_stay AND g.centre IS NOT NULL
         UNION ALL
-        SELECT f.time, f.time, f.spot FROM good_fixes(s.dataset_id, r.trajectory_id, r.first, r.last) f
+        SELECT f.time, f.time, f.xy FROM good_fixes(s.dataset_id, r.trajectory_id, r.first, r.last) f
         WHERE s.source = 'all'
         UNION ALL
-        SELECT f.time, f.time, f.spot
+        SELECT f.time, f.time, f.xy
         FROM segments g,
             good_fixes(s.dataset_id, r.trajectory_id, greatest(g.started_at, r.first), least(g.ended_at, r.last)) f
         WHERE s.source = 'label' AND g.segmentation_id = s.segmentation_id AND g.trajectory_id = r.trajectory_id
@@ -150,5 +152,4 @@ BEGIN
                     AND e.started_at <= r.first
             ) AND r.last
         OFFSET 0) c;
-    ANALYZE pg_temp.place_arrivals (scope);
 END $$;

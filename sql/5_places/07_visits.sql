@@ -1,10 +1,24 @@
 -- From the points of places to visits.
 
--- Redoes the visits in pg_temp.place_ranges. Points that follow each other in one place are one visit, unless
+-- The times of the stored points that were deleted or changed place, as at most one range an hour.
+CREATE OR REPLACE FUNCTION trajseg_data.times_of_moves(place_ids bigint[]) RETURNS trajseg_data.place_range[]
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT (trajectory_id, min(time), max(until))::place_range FROM (
+            SELECT trajectory_id, time, until FROM pg_temp.place_clustered
+            WHERE cell IS NOT NULL AND place_ids[cluster] IS DISTINCT FROM place_id
+            UNION ALL
+            SELECT trajectory_id, time, until FROM pg_temp.place_deleted) moved
+        GROUP BY trajectory_id, date_bin('1 hour', time, earliest()));
+END $$;
+
+
+-- Redoes the visits in `ranges`. Points that follow each other in one place are one visit, unless
 -- between them there is a gap, or a fix farther than eps from both. Each range is widened to the unchanged point
 -- on either side, where the new visits are spliced onto what remains of the old ones.
-CREATE OR REPLACE FUNCTION trajseg_data.redo_visits(s trajseg_data.place_settings) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION trajseg_data.redo_visits(s trajseg_data.place_settings, ranges trajseg_data.place_range[])
+RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     tick constant interval := '1 microsecond';
     eps float8 := eps_arc(s.eps_m);
@@ -15,7 +29,7 @@ BEGIN
                       ORDER BY p.time DESC LIMIT 1), earliest()),
             coalesce((SELECT p.time FROM place_points p WHERE p.trajectory_id = r.trajectory_id AND p.time > r.last
                       ORDER BY p.time LIMIT 1), latest()), '[]')) AS times
-        FROM pg_temp.place_ranges r, LATERAL (
+        FROM unnest(ranges) r, LATERAL (
             -- Where no driver has looked for gaps yet, a long enough silence counts as one.
             SELECT coalesce(d.max_gap, t.max_gap, '1 day') AS max_gap,
                 CASE WHEN t.unsurveyed_from IS NOT NULL
@@ -34,7 +48,7 @@ BEGIN
                 ) AND upper(during) OFFSET 0) v) v
     ), items AS (
         SELECT r.trajectory_id, r.max_gap, r.unsurveyed, lower(during) AS part, p.time, p.until, p.place_id,
-            point(p.x, p.y) AS spot
+            point(p.x, p.y) AS xy
         FROM redone r, unnest(r.times) AS during, LATERAL (
             SELECT * FROM place_points p
             WHERE p.trajectory_id = r.trajectory_id AND p.time BETWEEN lower(during) AND upper(during) OFFSET 0) p
@@ -42,7 +56,7 @@ BEGIN
         SELECT trajectory_id, NULL, NULL, NULL, lower(remainder), upper(remainder), place_id, NULL
         FROM old, unnest(remains) AS remainder
     ), paired AS (
-        SELECT *, lag(until) OVER w AS since, lag(spot) OVER w AS previous,
+        SELECT *, lag(until) OVER w AS since, lag(xy) OVER w AS previous,
             (part, place_id) = (lag(part) OVER w, lag(place_id) OVER w) AS follows
         FROM items WINDOW w AS (PARTITION BY trajectory_id ORDER BY time, until)
     ), numbered AS (
@@ -54,7 +68,7 @@ BEGIN
                     AND g.started_at < i.time)) THEN 1
             WHEN s.source <> 'all' AND EXISTS (
                 SELECT FROM good_fixes(s.dataset_id, i.trajectory_id, since + tick, i.time - tick) f
-                WHERE NOT is_within(f.spot, i.spot, eps) AND NOT is_within(f.spot, previous, eps)) THEN 1
+                WHERE NOT is_within(f.xy, i.xy, eps) AND NOT is_within(f.xy, previous, eps)) THEN 1
         END) OVER (PARTITION BY trajectory_id ORDER BY time, until ROWS UNBOUNDED PRECEDING) AS visit
         FROM paired i WHERE place_id IS NOT NULL
     ), compared AS MATERIALIZED (

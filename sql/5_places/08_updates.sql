@@ -1,30 +1,8 @@
 -- Keeping places up to date: update_places() runs the steps of the files before this one, in their order.
-
--- Deletes the stored points in pg_temp.place_ranges that the source no longer has, into
--- pg_temp.place_departures, and leaves in pg_temp.place_arrivals only those that are new.
-CREATE OR REPLACE FUNCTION trajseg_data.compare_place_points() RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    CREATE TEMP TABLE place_departures (LIKE place_points);
-    WITH stored AS MATERIALIZED (
-        SELECT p.* FROM pg_temp.place_ranges r, LATERAL (
-            SELECT ctid AS address, * FROM place_points
-            WHERE trajectory_id = r.trajectory_id AND time BETWEEN r.first AND r.last OFFSET 0) p
-    ), compared AS MATERIALIZED (
-        SELECT p.address, a.ctid AS arrival
-        FROM stored p FULL JOIN pg_temp.place_arrivals a USING (trajectory_id, scope, time, until, x, y)
-        WHERE EXISTS (SELECT FROM stored)
-    ), known AS (
-        DELETE FROM pg_temp.place_arrivals
-        WHERE ctid = ANY (ARRAY(SELECT arrival FROM compared WHERE address IS NOT NULL AND arrival IS NOT NULL))
-    ), gone AS (
-        DELETE FROM place_points WHERE ctid = ANY (ARRAY(SELECT address FROM compared WHERE arrival IS NULL))
-        RETURNING *
-    )
-    INSERT INTO pg_temp.place_departures SELECT * FROM gone;
-    ANALYZE pg_temp.place_arrivals (scope), pg_temp.place_departures (scope);
-END $$;
-
+--
+-- Points can be too many for an array, so they pass through three temporary tables: place_pending, place_deleted
+-- and place_clustered. In all these files, a LATERAL subquery that ends in OFFSET 0 is a look-up by index for each
+-- row, which the planner must not turn into a join that reads the whole table.
 
 CREATE OR REPLACE FUNCTION trajseg_data.lock_places(dataset_id integer) RETURNS void
 LANGUAGE sql RETURN pg_advisory_xact_lock(hashtext('trajseg places'), dataset_id);
@@ -38,20 +16,61 @@ RETURN EXISTS (
         OR EXISTS (SELECT FROM place_changes c WHERE c.dataset_id = s.dataset_id)));
 
 
--- Catches up with the noted changes, or clusters everything anew. Probes must go through indexes, whatever the
--- statistics of tables that have only just been filled.
+-- Whether to cluster all of a scope again rather than the surroundings of its changes.
+CREATE OR REPLACE FUNCTION trajseg_data.is_large_change(scope integer, n_changes bigint) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    cost_of_a_change constant integer := 20;  -- in points clustered
+BEGIN
+    RETURN NOT EXISTS (
+        SELECT FROM place_points p WHERE p.scope = is_large_change.scope OFFSET cost_of_a_change * n_changes);
+END $$;
+
+
+-- Turns the source's points in `ranges` into all the points to cluster. Returns the opened places: those whose
+-- points are all pending, since they may have split or vanished.
+CREATE OR REPLACE FUNCTION trajseg_data.gather_pending(
+    s trajseg_data.place_settings, ranges trajseg_data.place_range[], is_rebuild boolean
+) RETURNS bigint[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    whole integer[] := ARRAY(SELECT DISTINCT scope FROM pg_temp.place_pending WHERE is_rebuild);
+    partial integer[];
+    opened bigint[];
+BEGIN
+    PERFORM compare_place_points(ranges);
+    SELECT whole || array_agg(scope) FILTER (WHERE is_large), array_agg(scope) FILTER (WHERE NOT is_large)
+    INTO whole, partial
+    FROM (
+        SELECT scope, is_rebuild OR is_large_change(scope, count(*)) AS is_large
+        FROM (SELECT scope FROM pg_temp.place_pending UNION ALL SELECT scope FROM pg_temp.place_deleted) changed
+        GROUP BY scope) sized;
+    IF partial IS NOT NULL THEN
+        opened := weakened_places(s, partial);
+        PERFORM add_affected_points(s, partial, opened);
+        PERFORM add_context_points(s, partial);
+    END IF;
+    RETURN opened || add_whole_scopes(s, whole);
+END $$;
+
+
+-- Catches up with the noted changes, or clusters everything anew.
 CREATE OR REPLACE FUNCTION trajseg_data.update_places(dataset_id integer, is_rebuild boolean DEFAULT false)
-RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '128MB'
-SET enable_seqscan = off SET enable_bitmapscan = off SET enable_mergejoin = off SET enable_memoize = off
-SET max_parallel_workers_per_gather = 0 AS $$
+RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT
+SET jit = off  -- PostGIS's high costs would have even the smallest query compiled
+SET work_mem = '128MB'  -- a million points are sorted in memory
+SET enable_seqscan = off  -- look-ups must use their index, even in a table that was empty when last analyzed
+SET enable_bitmapscan = off  -- a bitmap scan cannot stop at the first few points of a cell
+SET enable_mergejoin = off  -- a merge join would walk a whole index to meet a few changes
+SET enable_memoize = off  -- look-ups seldom repeat, so a cache of them only costs
+SET max_parallel_workers_per_gather = 0  -- starting workers takes longer than a small update
+AS $$
 #variable_conflict use_variable
 DECLARE
-    -- Repair costs about this many times more per change than clustering anew does per point.
-    repair_cost constant integer := 20;
     s place_settings;
     source_id integer;
-    rebuilt integer[];
-    scopes record;
+    ranges place_range[];
+    opened bigint[];
+    place_ids bigint[];
 BEGIN
     PERFORM lock_places(dataset_id);
     SELECT * INTO s FROM place_settings p WHERE p.dataset_id = dataset_id;
@@ -63,43 +82,33 @@ BEGIN
         PERFORM note_new_place_source(dataset_id);
         s.segmentation_id := source_id;
     END IF;
-    PERFORM take_place_changes(s);
+    CREATE TEMP TABLE place_deleted AS TABLE place_points WITH NO DATA;
+    CREATE TEMP TABLE place_pending (LIKE pg_temp.place_deleted, is_context boolean DEFAULT false);
+    CREATE TEMP TABLE place_clustered (LIKE pg_temp.place_pending, new_cell bigint, cluster integer, now_core boolean);
+
+    ranges := take_place_changes(s);
+    PERFORM add_place_subjects(s, ranges);
     PERFORM update_statistics();
-    PERFORM read_place_source(s);
-    IF s.eps_m IS NULL AND EXISTS (SELECT FROM pg_temp.place_arrivals) THEN
+    PERFORM read_place_source(s, ranges);
+    IF s.eps_m IS NULL AND EXISTS (SELECT FROM pg_temp.place_pending) THEN
         s := choose_place_parameters(s);
     END IF;
     UPDATE place_settings p SET (segmentation_id, eps_m, min_points, k, k_distances_m, knee_m)
         = (s.segmentation_id, s.eps_m, s.min_points, s.k, s.k_distances_m, s.knee_m)
     WHERE p.dataset_id = dataset_id AND (p.segmentation_id, p.eps_m) IS DISTINCT FROM (s.segmentation_id, s.eps_m);
 
-    rebuilt := ARRAY(SELECT DISTINCT a.scope FROM pg_temp.place_arrivals a WHERE is_rebuild);
-    PERFORM compare_place_points();
-    SELECT rebuilt || array_agg(c.scope) FILTER (WHERE c.is_large) AS anew,
-        array_agg(c.scope) FILTER (WHERE NOT c.is_large) AS repaired INTO scopes
-    FROM (
-        SELECT changed.scope, is_rebuild OR NOT EXISTS (
-            SELECT FROM place_points p WHERE p.scope = changed.scope OFFSET repair_cost * changed.n) AS is_large
-        FROM (
-            SELECT scope, count(*) AS n
-            FROM (SELECT scope FROM pg_temp.place_arrivals UNION ALL SELECT scope FROM pg_temp.place_departures) _
-            GROUP BY scope) changed
-        OFFSET 0) c;
+    opened := gather_pending(s, ranges, is_rebuild);
+    PERFORM cluster_pending(s);
+    place_ids := identify_places(s, opened);
 
-    CREATE TEMP TABLE place_pending AS
-        SELECT *, true AS is_stored, place_id AS old_place FROM place_points WITH NO DATA;
-    CREATE TEMP TABLE place_verdicts (LIKE pg_temp.place_pending, cluster bigint, now_core boolean);
-    CREATE TEMP TABLE places_open (id bigint);
-    CREATE TEMP TABLE places_joined (id bigint, cluster bigint);
-    IF scopes.repaired IS NOT NULL THEN
-        PERFORM repair_scopes(s, scopes.repaired);
-    END IF;
-    IF scopes.anew <> '{}' THEN
-        PERFORM recluster_scopes(s, ARRAY(SELECT DISTINCT unnest(scopes.anew)));
-    END IF;
-    PERFORM settle_places(s, is_rebuild);
-    PERFORM redo_visits(s);
+    PERFORM add_merged_places(place_ids);
+    PERFORM store_place_points(place_ids);
+    PERFORM store_place_cells();
+    PERFORM reshape_places(s, place_ids, array_remove(ARRAY(
+        SELECT place_id FROM pg_temp.place_clustered v WHERE place_ids[v.cluster] IS DISTINCT FROM place_id
+        UNION SELECT place_id FROM pg_temp.place_deleted
+        UNION SELECT unnest(opened) WHERE is_rebuild), NULL));
+    PERFORM redo_visits(s, ranges || times_of_moves(place_ids));
     PERFORM update_statistics();
-    DROP TABLE pg_temp.place_ranges, pg_temp.place_arrivals, pg_temp.place_departures, pg_temp.place_pending,
-        pg_temp.place_verdicts, pg_temp.places_open, pg_temp.places_joined;
+    DROP TABLE pg_temp.place_deleted, pg_temp.place_pending, pg_temp.place_clustered;
 END $$;

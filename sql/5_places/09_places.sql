@@ -96,6 +96,8 @@ BEGIN ATOMIC
     SELECT lock_places(dataset_id), update_statistics();
     DELETE FROM place_points WHERE scope = -dataset_id;
     DELETE FROM place_points p USING place_subjects u WHERE p.scope = u.id AND u.dataset_id = delete_places.dataset_id;
+    DELETE FROM place_cells WHERE scope = -dataset_id;
+    DELETE FROM place_cells c USING place_subjects u WHERE c.scope = u.id AND u.dataset_id = delete_places.dataset_id;
     DELETE FROM visits v USING places p WHERE p.id = v.place_id AND p.dataset_id = delete_places.dataset_id;
     DELETE FROM places p WHERE p.dataset_id = delete_places.dataset_id;
     DELETE FROM place_settings s WHERE s.dataset_id = delete_places.dataset_id;

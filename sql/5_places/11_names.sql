@@ -15,24 +15,25 @@ CREATE OR REPLACE TRIGGER rename INSTEAD OF UPDATE ON trajseg.places FOR EACH RO
 CREATE OR REPLACE TRIGGER rename INSTEAD OF UPDATE ON trajseg.place_areas FOR EACH ROW EXECUTE FUNCTION rename_place();
 
 
+-- Each element of the arrays is one part of a polygon, with the number of the row that it came from.
 CREATE OR REPLACE FUNCTION trajseg_data.name_places_inside(
-    dataset text, names text[], outlines geometry[], overwrite boolean
+    dataset text, row_numbers bigint[], names text[], parts geometry[], overwrite boolean
 ) RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     named_id integer := dataset_id(dataset);
     n_named bigint;
 BEGIN
-    PERFORM refuse_geometry(outline) FROM unnest(outlines) AS outline WHERE ST_SRID(outline) = 0;
-    IF EXISTS (SELECT FROM unnest(outlines) AS outline WHERE ST_Dimension(outline) < 2 AND NOT ST_IsEmpty(outline)) THEN
+    IF EXISTS (SELECT FROM unnest(parts) AS part WHERE ST_Dimension(part) < 2) THEN
         RAISE 'Places are named from polygons, but the query gives points or lines.' USING HINT = 'Buffer them first.';
     END IF;
     UPDATE places p SET name = best.name
     FROM (
         SELECT DISTINCT ON (inside.id) inside.id, btrim(given.name) AS name
-        FROM unnest(names, outlines) AS given (name, outline),
-            LATERAL (SELECT ST_MakeValid(ST_Transform(outline, 4326)) AS polygon OFFSET 0) _,
-            LATERAL (SELECT id FROM places WHERE dataset_id = named_id AND ST_Intersects(polygon, centre)) inside
-        WHERE btrim(given.name) <> '' ORDER BY inside.id, ST_Area(polygon), given.name) best
+        FROM (
+            SELECT name, polygon, sum(ST_Area(polygon)) OVER (PARTITION BY number) AS size
+            FROM unnest(row_numbers, names, parts) AS _ (number, name, part), flat_area(part) AS polygon) given,
+        LATERAL (SELECT id FROM places WHERE dataset_id = named_id AND ST_Intersects(polygon, centre)) inside
+        WHERE btrim(given.name) <> '' ORDER BY inside.id, given.size, given.name) best
     WHERE p.id = best.id AND p.n_points > 0 AND (p.name IS NULL OR overwrite AND p.name <> best.name);
     GET DIAGNOSTICS n_named = ROW_COUNT;
     RETURN n_named;
@@ -45,8 +46,10 @@ DECLARE
     n_named bigint;
 BEGIN
     EXECUTE pg_catalog.format(
-        'SELECT trajseg_data.name_places_inside($1, pg_catalog.array_agg(name::text),
-            pg_catalog.array_agg(trajseg_data.as_geometry(geom)), $2) FROM %s AS polygons_sql',
+        'SELECT trajseg_data.name_places_inside(
+            $1, pg_catalog.array_agg(number), pg_catalog.array_agg(name::text), pg_catalog.array_agg(part), $2)
+         FROM (SELECT pg_catalog.row_number() OVER () AS number, name, geom FROM %s AS polygons_sql) AS given,
+            trajseg_data.lon_lat_parts(geom) AS part',
         trajseg_data.subquery(polygons_sql))
     INTO n_named USING dataset, overwrite;
     RETURN n_named;

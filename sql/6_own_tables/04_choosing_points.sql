@@ -68,7 +68,7 @@ LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
 BEGIN
     RETURN (
-        SELECT coalesce(sum(metres_between(spot_of(geom::point), spot_of(neighbours.geom::point))), 0) FROM (
+        SELECT coalesce(sum(metres_between(mercator(geom::point), mercator(neighbours.geom::point))), 0) FROM (
             (SELECT i.geom FROM pg_temp.incoming_points i
              WHERE i.trajectory_id = trajectory_id AND i.time < instant ORDER BY i.time DESC LIMIT 1)
             UNION ALL

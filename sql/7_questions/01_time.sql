@@ -33,7 +33,7 @@ BEGIN
                 / date_part('epoch', s.time - s.time_before) END), 0)
         FROM (
             SELECT f.*, lag(f.time) OVER () AS time_before, lag(f.spot) OVER () AS spot_before
-            FROM (SELECT p.time, spot_of(p.geom::point) AS spot FROM points p
+            FROM (SELECT p.time, mercator(p.geom::point) AS spot FROM points p
                   WHERE p.dataset_id = dataset_id AND p.trajectory_id = trajectory_id
                       AND p.time BETWEEN read_from AND read_until AND NOT (p.is_invalid OR p.is_spike)
                   ORDER BY p.time OFFSET 0) f) s

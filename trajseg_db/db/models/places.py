@@ -3,7 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 
-from geoalchemy2 import WKBElement
+from geoalchemy2 import Geometry, WKBElement
 from sqlalchemy import BigInteger, CheckConstraint, Index, Numeric, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -57,6 +57,17 @@ class PlacePoint(Base):
     cell: Mapped[int] = mapped_column(BigInteger)
     place_id: Mapped[int | None] = mapped_column(BigInteger)
     is_core: Mapped[bool]
+
+
+class PlaceCell(Base):
+    """A cell that holds place points. Its box is what the neighbour search of an update finds."""
+
+    __tablename__ = "place_cells"
+    __table_args__ = (Index(None, "geom", postgresql_using="gist"),)
+
+    scope: Mapped[int] = mapped_column(primary_key=True)
+    cell: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    geom: Mapped[WKBElement] = mapped_column(Geometry(spatial_index=False))  # see index_geom()
 
 
 class PlaceChange(Base):

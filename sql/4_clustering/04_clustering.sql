@@ -11,7 +11,9 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION trajseg_data.check_points(ids bigint[], lon_lats point[]) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql SET search_path FROM CURRENT
+SET plan_cache_mode = force_generic_plan  -- a custom plan would hold a copy of the arrays
+AS $$
 DECLARE
     world constant box := '(-360, -90), (360, 90)';
     fault text;
@@ -28,7 +30,7 @@ BEGIN
     END IF;
 END $$;
 
--- The most points that one call takes, which keeps a cloud under PostgreSQL's 1 GB for one value.
+-- The most points that one call takes, which keeps their arrays under PostgreSQL's 1 GB for one value.
 CREATE OR REPLACE FUNCTION trajseg_data.most_points() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 20000000;
 
 CREATE OR REPLACE FUNCTION trajseg_data.check_size(n_points numeric) RETURNS void
@@ -40,70 +42,43 @@ BEGIN
     END IF;
 END $$;
 
--- The one worker. Points of different `layers` (0 to 127; NULL for one layer) are never neighbours, so one
--- call serves many subjects. With `join_borders`, clusters that share a border point merge: DJCluster.
--- The planner knows nothing about arrays, so the settings leave it only the plans that are meant.
+-- The one worker, for first runs and updates alike. Points of different `scopes` are never neighbours, so one call
+-- serves many subjects. Where `places` is not 0, the point is known to be a core point of that stored place.
+-- Either array may be NULL. With `join_borders`, clusters that share a border point merge: DJCluster.
 CREATE OR REPLACE FUNCTION trajseg_data.cluster_points(
-    point_ids bigint[], lon_lats point[], layers integer[], eps_m float8, min_points integer, join_borders boolean)
-RETURNS TABLE (id bigint, cluster integer, is_core boolean)
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '128MB'
-SET plan_cache_mode = force_generic_plan SET max_parallel_workers_per_gather = 0
-SET enable_mergejoin = off SET enable_nestloop = off SET enable_bitmapscan = off SET enable_seqscan = off AS $$
+    point_ids bigint[], lon_lats point[], scopes integer[], places bigint[],
+    eps_m float8, min_points integer, join_borders boolean
+) RETURNS TABLE (id bigint, cluster integer, is_core boolean) LANGUAGE plpgsql SET search_path FROM CURRENT
+SET jit = off  -- PostGIS's high costs would have even the smallest query compiled
+SET work_mem = '128MB'  -- a million points are sorted in memory
+SET plan_cache_mode = force_generic_plan  -- a custom plan would hold a copy of every array
+SET enable_seqscan = off  -- the tiles have no statistics, and a probe must use their index
+SET enable_bitmapscan = off  -- a probe finds too few tiles to pay for a bitmap
+AS $$
 DECLARE
-    cloud record;
-    cores record;
-    pieces record;
-    borders record;
-    roots integer[];
+    points record;
+    kinds record;
+    runs record;
     clusters integer[];
 BEGIN
     PERFORM check_density(eps_m, min_points);
     PERFORM check_size(cardinality(point_ids));
-    min_points := least(min_points, most_points() + 1);
     RETURN QUERY SELECT given.id, NULL::integer, false
     FROM (SELECT unnest(point_ids) AS id, unnest(lon_lats) AS lon_lat) AS given WHERE lon_lat IS NULL;
 
-    cloud := make_cloud(point_ids, lon_lats, layers, eps_m, min_points);
-    IF cloud.ids IS NULL THEN
+    points := sort_points(point_ids, lon_lats, scopes, places, eps_m);
+    IF points.ids IS NULL THEN
         RETURN;
     END IF;
-    -- One table serves the whole transaction, since each new one would hold locks until its end.
-    IF to_regclass('pg_temp.trajseg_piece') IS NULL THEN
-        CREATE TEMP TABLE trajseg_piece (
-            first integer, last integer, is_crowd boolean, band float8, west float8, east float8, radius float8,
-            geom geometry
-        ) ON COMMIT DROP;
-        CREATE INDEX trajseg_piece_geom ON pg_temp.trajseg_piece USING gist (geom);
-    END IF;
-    PERFORM add_crowds(cloud);
-    cores := find_cores(cloud, min_points);
-    PERFORM add_runs(cloud, cores.core);
-    SELECT ARRAY(SELECT first FROM pg_temp.trajseg_piece ORDER BY first) AS firsts,
-           ARRAY(SELECT last FROM pg_temp.trajseg_piece ORDER BY first) AS lasts INTO pieces;
-    borders := find_borders(cloud, cores, pieces);
-    roots := connect_pieces(cloud, cores.core, pieces, CASE WHEN join_borders THEN borders.sharers END,
-                            CASE WHEN join_borders THEN borders.shared_with END);
-    TRUNCATE pg_temp.trajseg_piece;
-
-    -- Clusters are numbered by their lowest core id, so that the order of the rows does not matter.
-    clusters := ARRAY(
-        SELECT dense_rank() OVER (ORDER BY lowest)
-        FROM (
-            SELECT piece, min((
-                SELECT min(cloud.ids[i])
-                FROM (SELECT generate_series(pieces.firsts[piece], pieces.lasts[piece]) AS i) AS _ WHERE cores.core[i]
-            )) OVER (PARTITION BY roots[piece]) AS lowest
-            FROM generate_series(1, cardinality(roots)) AS piece
-        ) AS _ ORDER BY piece);
+    kinds := classify_points(points, least(min_points, most_points() + 1), join_borders);
+    runs := find_runs(points, kinds.is_core);
+    clusters := cluster_runs(points, runs, kinds.sharers, kinds.shared_with);
     RETURN QUERY
-        SELECT cloud.ids[i], number, true
-        FROM (SELECT clusters[piece] AS number, generate_series(pieces.firsts[piece], pieces.lasts[piece]) AS i
-              FROM generate_series(1, cardinality(roots)) AS piece) AS _
-        WHERE cores.core[i]
+        SELECT unnest(points.ids[first:last]), number, true
+        FROM unnest(runs.firsts, runs.lasts, clusters) AS run (first, last, number)
         UNION ALL
-        SELECT cloud.ids[i], clusters[owner], false
-        FROM unnest(array_positions(cores.core, false)) AS i
-        LEFT JOIN unnest(borders.points, borders.owners) AS border (i, owner) USING (i);
+        SELECT points.ids[i], clusters[width_bucket(nearest_core, runs.firsts)], false
+        FROM unnest(kinds.non_cores, kinds.nearest_cores) AS non_core (i, nearest_core);
 END $$;
 
 -- Runs the user's query, so it must keep the caller's search_path.
@@ -123,7 +98,7 @@ RETURNS TABLE (id bigint, cluster integer, is_core boolean) LANGUAGE sql SET wor
 BEGIN ATOMIC
     SELECT found.*
     FROM trajseg_data.read_points(points_sql) AS given,
-        trajseg_data.cluster_points(given.ids, given.lon_lats, NULL, eps_m, min_points, false) AS found;
+        trajseg_data.cluster_points(given.ids, given.lon_lats, NULL, NULL, eps_m, min_points, false) AS found;
 END;
 COMMENT ON FUNCTION trajseg.dbscan IS
     'Exact DBSCAN in metres on the sphere; a border point joins its nearest core point. '
@@ -134,7 +109,7 @@ RETURNS TABLE (id bigint, cluster integer, is_core boolean) LANGUAGE sql SET wor
 BEGIN ATOMIC
     SELECT found.*
     FROM trajseg_data.read_points(points_sql) AS given,
-        trajseg_data.cluster_points(given.ids, given.lon_lats, NULL, eps_m, min_points, true) AS found;
+        trajseg_data.cluster_points(given.ids, given.lon_lats, NULL, NULL, eps_m, min_points, true) AS found;
 END;
 COMMENT ON FUNCTION trajseg.djcluster IS
     'Exact DJCluster in metres on the sphere: dense neighbourhoods that share any point merge. '

@@ -1,0 +1,40 @@
+-- Clustering the pending points into pg_temp.place_clustered, where each has what was stored about it, and its
+-- new cell, cluster and kind.
+
+-- Many scopes share a call of cluster_points(). Of the context only the core points are kept: they tell which
+-- clusters belong to a stored place.
+CREATE OR REPLACE FUNCTION trajseg_data.cluster_pending(s trajseg_data.place_settings) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    batch_size constant integer := 1000000;
+    side constant float8 := cell_side(eps_arc(s.eps_m));
+    n_clusters integer := 0;
+    span record;
+    batch record;
+BEGIN
+    CREATE INDEX ON pg_temp.place_pending (scope);
+    FOR span IN
+        SELECT min(scope) AS first, max(scope) AS last
+        FROM (SELECT scope, sum(count(*)) OVER (ORDER BY scope) AS n FROM pg_temp.place_pending GROUP BY scope) counted
+        GROUP BY div(n, batch_size) ORDER BY first
+    LOOP
+        -- The order settles which of two equally near core points a border point joins.
+        SELECT array_agg(ctid) AS addresses, array_agg(point(degrees(x), latitude_at(y))) AS lon_lats,
+            array_agg(scope) AS scopes, array_agg(known_place) AS places INTO batch
+        FROM (
+            SELECT ctid, scope, x, y, CASE WHEN is_context AND is_core THEN place_id ELSE 0 END AS known_place
+            FROM pg_temp.place_pending WHERE scope BETWEEN span.first AND span.last ORDER BY trajectory_id, time) ordered;
+        WITH added AS (
+            INSERT INTO pg_temp.place_clustered
+            SELECT p.*, cell_at(x, y, side), n_clusters + found.cluster, found.is_core
+            FROM (
+                SELECT * FROM cluster_points(
+                    ARRAY(SELECT generate_series(1::bigint, cardinality(batch.addresses))), batch.lon_lats,
+                    batch.scopes, batch.places, s.eps_m, s.min_points, s.method = 'djcluster') ORDER BY id) found,
+            LATERAL (SELECT * FROM pg_temp.place_pending WHERE ctid = batch.addresses[found.id] OFFSET 0) p
+            WHERE p.is_core OR NOT p.is_context
+            RETURNING cluster
+        ) SELECT greatest(n_clusters, max(cluster)) INTO n_clusters FROM added;
+    END LOOP;
+    ANALYZE pg_temp.place_clustered (cluster, is_context);
+END $$;
