@@ -139,7 +139,7 @@ def test_st_dwithin_on_the_gist_index_serves_lone_points(sql):
 
 @pytest.mark.parametrize("centre", [(10, 50), (180, 0)])
 @pytest.mark.parametrize(("bridge_m", "n_clusters"), [(50.4, 2), (49.9, 1)])
-def test_long_runs_just_out_of_reach_join_only_through_a_near_pair(sql, centre, bridge_m, n_clusters):
+def test_long_chains_just_out_of_reach_join_only_through_a_near_pair(sql, centre, bridge_m, n_clusters):
     east = np.r_[np.linspace(-400, 400, 1500), np.linspace(-400, 400, 1500), 123]
     north = np.r_[np.zeros(1500), np.full(1500, 50.5), bridge_m]
     case = (*around(centre, east, north + east / 50), 50, 5)

@@ -28,9 +28,9 @@ BEGIN
 END $$;
 
 
--- A run is core points that follow each other in the sorted order, each a neighbour of the last. It is connected
--- already, so only runs need linking.
-CREATE OR REPLACE FUNCTION trajseg_data.find_runs(
+-- A chain is core points that follow each other in the sorted order, each a neighbour of the last. It is connected
+-- already, so only chains need linking.
+CREATE OR REPLACE FUNCTION trajseg_data.find_chains(
     points record, is_core boolean[], OUT firsts integer[], OUT lasts integer[]
 ) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
@@ -67,7 +67,7 @@ BEGIN
     IF tries_left > 0 THEN
         RETURN false;
     END IF;
-    -- Trying all pairs of two long runs would be quadratic. So each half of one meets only what is in its reach.
+    -- Trying all pairs of two long chains would be quadratic. So each half of one meets only what is in its reach.
     RETURN EXISTS (
         SELECT FROM (VALUES (candidates[:half]), (candidates[half + 1:])) AS halves (part),
             bounds_of(part) AS bounds, probes(0, bounds, eps) probe
@@ -78,23 +78,23 @@ BEGIN
 END $$;
 
 
--- The cluster of each run. Runs are linked if they hold neighbours, share a border point or are in one stored place.
+-- The cluster of each chain. Chains are linked if they hold neighbours, share a border point or are in one stored place.
 -- Clusters are numbered by their lowest core id, so that the order of the rows does not matter.
-CREATE OR REPLACE FUNCTION trajseg_data.cluster_runs(
-    points record, runs record, sharers integer[], shared_with integer[]
+CREATE OR REPLACE FUNCTION trajseg_data.cluster_chains(
+    points record, chains record, sharers integer[], shared_with integer[]
 ) RETURNS integer[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     roots integer[];
 BEGIN
-    PERFORM index_tiles(points, runs.firsts, runs.lasts);
-    SELECT lowest_connected(cardinality(runs.firsts),
-        array_agg(width_bucket(one, runs.firsts)), array_agg(width_bucket(other, runs.firsts))) INTO roots
+    PERFORM index_tiles(points, chains.firsts, chains.lasts);
+    SELECT lowest_connected(cardinality(chains.firsts),
+        array_agg(width_bucket(one, chains.firsts)), array_agg(width_bucket(other, chains.firsts))) INTO roots
     FROM (
-        SELECT run.first, near.first
+        SELECT chain.first, near.first
         -- OFFSET 0 keeps the probe in the inner loop, and the costly test of the points for last.
-        FROM pg_temp.trajseg_tiles run, LATERAL (
-            SELECT * FROM tiles_near(run.scope, run.bounds, points.eps) WHERE first > run.first OFFSET 0) near
-        WHERE any_neighbours(run.positions, near.positions, near.reach, near.shift, near.radius, points.eps)
+        FROM pg_temp.trajseg_tiles chain, LATERAL (
+            SELECT * FROM tiles_near(chain.scope, chain.bounds, points.eps) WHERE first > chain.first OFFSET 0) near
+        WHERE any_neighbours(chain.positions, near.positions, near.reach, near.shift, near.radius, points.eps)
         UNION ALL
         SELECT unnest(sharers), unnest(shared_with)
         UNION ALL
@@ -104,8 +104,8 @@ BEGIN
     RETURN ARRAY(
         SELECT dense_rank() OVER (ORDER BY lowest_id)
         FROM (
-            SELECT run, min((SELECT min(id) FROM (SELECT unnest(points.ids[first:last]) AS id) _))
+            SELECT chain, min((SELECT min(id) FROM (SELECT unnest(points.ids[first:last]) AS id) _))
                 OVER (PARTITION BY root) AS lowest_id
-            FROM unnest(runs.firsts, runs.lasts, roots) WITH ORDINALITY AS _ (first, last, root, run)) _
-        ORDER BY run);
+            FROM unnest(chains.firsts, chains.lasts, roots) WITH ORDINALITY AS _ (first, last, root, chain)) _
+        ORDER BY chain);
 END $$;

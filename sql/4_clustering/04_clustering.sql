@@ -58,7 +58,7 @@ AS $$
 DECLARE
     points record;
     kinds record;
-    runs record;
+    chains record;
     clusters integer[];
 BEGIN
     PERFORM check_density(eps_m, min_points);
@@ -71,13 +71,13 @@ BEGIN
         RETURN;
     END IF;
     kinds := classify_points(points, least(min_points, most_points() + 1), join_borders);
-    runs := find_runs(points, kinds.is_core);
-    clusters := cluster_runs(points, runs, kinds.sharers, kinds.shared_with);
+    chains := find_chains(points, kinds.is_core);
+    clusters := cluster_chains(points, chains, kinds.sharers, kinds.shared_with);
     RETURN QUERY
         SELECT unnest(points.ids[first:last]), number, true
-        FROM unnest(runs.firsts, runs.lasts, clusters) AS run (first, last, number)
+        FROM unnest(chains.firsts, chains.lasts, clusters) AS chain (first, last, number)
         UNION ALL
-        SELECT points.ids[i], clusters[width_bucket(nearest_core, runs.firsts)], false
+        SELECT points.ids[i], clusters[width_bucket(nearest_core, chains.firsts)], false
         FROM unnest(kinds.non_cores, kinds.nearest_cores) AS non_core (i, nearest_core);
 END $$;
 

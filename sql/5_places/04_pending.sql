@@ -79,9 +79,9 @@ BEGIN
 END $$;
 
 
--- Adds the rest of the pending points' neighbourhoods, as context. A point in a cell with min_points core points
--- is core and in their place, so of that place's cells it needs only that many points, however many they hold.
-CREATE OR REPLACE FUNCTION trajseg_data.add_context_points(s trajseg_data.place_settings, scopes integer[])
+-- Adds the surroundings: the rest of the pending points' neighbourhoods. A point in a cell with min_points core
+-- points is core and in their place, so it needs only that many points from each cell of that place.
+CREATE OR REPLACE FUNCTION trajseg_data.add_surroundings(s trajseg_data.place_settings, scopes integer[])
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     WITH pending AS MATERIALIZED (

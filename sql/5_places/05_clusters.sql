@@ -1,7 +1,7 @@
 -- Clustering the pending points into pg_temp.place_clustered, where each has what was stored about it, and its
--- new cell, cluster and kind.
+-- new_cell, cluster and now_core.
 
--- Many scopes share a call of cluster_points(). Of the context only the core points are kept: they tell which
+-- Many scopes share a call of cluster_points(). Of the surroundings only the core points are kept: they tell which
 -- clusters belong to a stored place.
 CREATE OR REPLACE FUNCTION trajseg_data.cluster_pending(s trajseg_data.place_settings) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -22,8 +22,9 @@ BEGIN
         SELECT array_agg(ctid) AS addresses, array_agg(point(degrees(x), latitude_at(y))) AS lon_lats,
             array_agg(scope) AS scopes, array_agg(known_place) AS places INTO batch
         FROM (
-            SELECT ctid, scope, x, y, CASE WHEN is_context AND is_core THEN place_id ELSE 0 END AS known_place
-            FROM pg_temp.place_pending WHERE scope BETWEEN span.first AND span.last ORDER BY trajectory_id, time) ordered;
+            SELECT ctid, scope, x, y, CASE WHEN is_surrounding AND is_core THEN place_id ELSE 0 END AS known_place
+            FROM pg_temp.place_pending WHERE scope BETWEEN span.first AND span.last
+            ORDER BY trajectory_id, time) ordered;
         WITH added AS (
             INSERT INTO pg_temp.place_clustered
             SELECT p.*, cell_at(x, y, side), n_clusters + found.cluster, found.is_core
@@ -32,9 +33,9 @@ BEGIN
                     ARRAY(SELECT generate_series(1::bigint, cardinality(batch.addresses))), batch.lon_lats,
                     batch.scopes, batch.places, s.eps_m, s.min_points, s.method = 'djcluster') ORDER BY id) found,
             LATERAL (SELECT * FROM pg_temp.place_pending WHERE ctid = batch.addresses[found.id] OFFSET 0) p
-            WHERE p.is_core OR NOT p.is_context
+            WHERE p.is_core OR NOT p.is_surrounding
             RETURNING cluster
         ) SELECT greatest(n_clusters, max(cluster)) INTO n_clusters FROM added;
     END LOOP;
-    ANALYZE pg_temp.place_clustered (cluster, is_context);
+    ANALYZE pg_temp.place_clustered (cluster, is_surrounding);
 END $$;

@@ -27,12 +27,13 @@ BEGIN
     RETURN ARRAY(WITH tally AS MATERIALIZED (
         -- A stay that grew has a new centre, so it was deleted and is new, but it is the same stay.
         SELECT v.cluster, coalesce(v.place_id, d.place_id) AS id, v.scope, count(*) AS n, min(v.time) AS first,
-            bool_or(v.is_context) AS is_whole
+            bool_or(v.is_surrounding) AS is_whole
         FROM pg_temp.place_clustered v
         LEFT JOIN pg_temp.place_deleted d
             ON (d.trajectory_id, d.time, d.until > d.time) = (v.trajectory_id, v.time, v.until > v.time)
         WHERE v.cluster IS NOT NULL GROUP BY 1, 2, 3
     ), kept AS MATERIALIZED (
+        -- A place that was not opened is whole, and brings all its points to the cluster that it surrounds.
         SELECT id, cluster, n FROM tally WHERE id IN (SELECT unnest(opened))
         UNION ALL
         SELECT id, cluster, (SELECT n_points FROM places WHERE id = tally.id) FROM tally WHERE is_whole
@@ -44,8 +45,8 @@ BEGIN
         SELECT p.id, v.cluster, count(*) AS n
         FROM (
             SELECT DISTINCT ON (cluster, new_cell) cluster, scope, ST_Point(degrees(x), latitude_at(y), 4326) AS geom
-            FROM pg_temp.place_clustered WHERE cluster IS NOT NULL AND NOT is_context AND EXISTS (SELECT FROM vacant)
-            ORDER BY cluster, new_cell, time) v,
+            FROM pg_temp.place_clustered WHERE cluster IS NOT NULL AND NOT is_surrounding
+                AND EXISTS (SELECT FROM vacant) ORDER BY cluster, new_cell, time) v,
         LATERAL (SELECT id, scope FROM places WHERE ST_Intersects(area, v.geom) OFFSET 0) p
         WHERE p.id IN (SELECT id FROM vacant) AND (p.scope = v.scope OR least(p.scope, v.scope) < 0)
         GROUP BY p.id, v.cluster
@@ -76,7 +77,7 @@ BEGIN
     SELECT p.*, true, p.cell, merged.cluster, p.is_core
     FROM (
         SELECT DISTINCT place_id, cluster FROM pg_temp.place_clustered
-        WHERE is_context AND place_ids[cluster] <> place_id) merged,
+        WHERE is_surrounding AND place_ids[cluster] <> place_id) merged,
     LATERAL (SELECT * FROM place_points WHERE place_id = merged.place_id OFFSET 0) p
     WHERE (p.trajectory_id, p.time) NOT IN (
         SELECT trajectory_id, time FROM pg_temp.place_clustered WHERE place_id IS NOT NULL);

@@ -47,7 +47,7 @@ BEGIN
     IF partial IS NOT NULL THEN
         opened := weakened_places(s, partial);
         PERFORM add_affected_points(s, partial, opened);
-        PERFORM add_context_points(s, partial);
+        PERFORM add_surroundings(s, partial);
     END IF;
     RETURN opened || add_whole_scopes(s, whole);
 END $$;
@@ -83,7 +83,7 @@ BEGIN
         s.segmentation_id := source_id;
     END IF;
     CREATE TEMP TABLE place_deleted AS TABLE place_points WITH NO DATA;
-    CREATE TEMP TABLE place_pending (LIKE pg_temp.place_deleted, is_context boolean DEFAULT false);
+    CREATE TEMP TABLE place_pending (LIKE pg_temp.place_deleted, is_surrounding boolean DEFAULT false);
     CREATE TEMP TABLE place_clustered (LIKE pg_temp.place_pending, new_cell bigint, cluster integer, now_core boolean);
 
     ranges := take_place_changes(s);

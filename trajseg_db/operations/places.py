@@ -127,11 +127,8 @@ def find_places(
     unset = dict.fromkeys(PlaceOptions.__annotations__)
     if unknown := options.keys() - unset.keys():
         raise InputError(f"Places have no option {min(unknown)!r}. The options are: {', '.join(unset)}.")
-    names, rechoose, rebuild = (
-        options.get("names"),
-        bool(options.get("rechoose")),
-        bool(options.get("rebuild")),
-    )
+    names = options.get("names")
+    rechoose, rebuild = bool(options.get("rechoose")), bool(options.get("rebuild"))
     found_id = dataset_id(session, dataset)
     clustering = session.row(
         f"SELECT * FROM trajseg_data.resolve_place_options(%(id)s::integer, %(is_upkeep)s::boolean, {_CLUSTERING})",
