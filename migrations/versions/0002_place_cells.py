@@ -32,3 +32,8 @@ def upgrade() -> None:
     op.create_index(
         op.f("place_cells_geom_idx"), "place_cells", ["geom"], schema=SCHEMA, postgresql_using="gist"
     )
+
+
+def downgrade() -> None:
+    op.drop_table("place_cells", schema=SCHEMA)
+    op.execute("DROP TYPE trajseg_data.place_range CASCADE")

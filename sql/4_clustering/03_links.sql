@@ -78,7 +78,7 @@ BEGIN
 END $$;
 
 
--- The cluster of each chain. Chains are linked if they hold neighbours, share a border point or are in one stored place.
+-- The cluster of each chain. Chains are linked if they hold neighbours, or share a border point or a stored place.
 -- Clusters are numbered by their lowest core id, so that the order of the rows does not matter.
 CREATE OR REPLACE FUNCTION trajseg_data.cluster_chains(
     points record, chains record, sharers integer[], shared_with integer[]
