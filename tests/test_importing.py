@@ -12,11 +12,12 @@ from tests.real_data import data_file
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 from trajseg_db.db.connection import connect
 from trajseg_db.errors import InputError
+from trajseg_db.operations.loading import survey
 from trajseg_db.operations.loading.importing import Limits, import_tracks
 from trajseg_db.operations.loading.label import label_range
 from trajseg_db.operations.progress import Progress
+from trajseg_db.readers.formats import table
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.tracks import load
 
 START = datetime(2020, 3, 20, tzinfo=UTC)
 FORMATS = """movebank_grey_seal.csv movebank_fishers.csv.gz marinecadastre_ais.csv danish_ais.csv
@@ -145,7 +146,7 @@ def test_overlapping_pieces_in_small_batches_give_what_the_whole_gives(db, monke
     ).sort("time")  # fmt: skip
     limits = Limits.parse("1h", 20)
     import_tracks(db, "whole", [whole], limits=limits)
-    monkeypatch.setattr(load, "CELLS_PER_BATCH", 300)
+    monkeypatch.setattr(table, "CELLS_PER_CHUNK", 300)
     results = [
         import_tracks(db, "d", [part], limits=limits) for part in (whole[150:], whole[:100], whole[80:170])
     ]
@@ -168,9 +169,10 @@ def test_a_long_trajectory_in_pieces_gives_what_it_gives_whole(db, monkeypatch):
     long = track(np.arange(2000) + np.arange(2000) // 300 * 999, metres, "b", label="x")
     rows = pl.concat([track([0], [0], "a", label="y"), long, long[::7], track([0], [0], "c", label="z")])
     whole = import_tracks(db, "whole", [rows])
-    monkeypatch.setattr(load, "CELLS_PER_BATCH", 1500)
+    monkeypatch.setattr(table, "CELLS_PER_CHUNK", 1500)
+    monkeypatch.setattr(survey, "PIECE_POINTS", 700)
     pieces = import_tracks(db, "d", [rows.sample(fraction=1, shuffle=True, seed=0)])
-    assert pieces.n_examples > whole.n_examples == 3
+    assert pieces.n_examples == whole.n_examples == 3
     for result in (whole, pieces):
         assert (result.n_stored, result.n_spikes, result.n_gaps) == (2002, 20, 6)
     assert points(db, "d", "trajectory, is_outlier") == points(db, "whole", "trajectory, is_outlier")
@@ -245,7 +247,7 @@ def test_tracks_without_a_real_id_are_known_by_their_fixes(db, tmp_path):
 def test_an_import_is_all_or_nothing(db, tmp_path, dataset):
     class Interrupting(Progress):
         def begin(self, task, total=None):
-            if task == "Indexing":
+            if task == "Finding gaps and spikes":
                 raise KeyboardInterrupt
 
     import_tracks(db, "d", [track([0], [0])])
@@ -281,9 +283,10 @@ def test_statements_do_not_grow_with_the_number_of_trajectories(db, monkeypatch)
     assert counts[:2] == counts[2:]
 
 
-def test_a_dry_run_shows_the_reading_and_needs_no_database(cli, tmp_path):
+def test_a_dry_run_shows_the_reading_and_stores_nothing(cli, db, tmp_path):
     path = saved(tmp_path, "Boat;Zeit;Lat;Lon;Activity\nA;20.03.2020 10:00;1,5;2,5;x\nA;;1,5;2,5;x\n")
-    shown = cli("import", path, "--dry-run", "--timezone", "Europe/Berlin", "--db", "not a database").out
+    shown = cli("import", path, "--dry-run", "--timezone", "Europe/Berlin").out
+    assert everything(db) == [None] * len(TABLES)
     for line in (
         "trajectory: Boat",
         "Europe/Berlin; read as day-first",

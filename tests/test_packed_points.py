@@ -1,6 +1,7 @@
 """The packed copy always reads as the rows do."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tests.tracks import add_simulated
@@ -10,6 +11,7 @@ from trajseg_db.db.datasets import dataset_id
 from trajseg_db.db.wire import select_arrays
 from trajseg_db.operations import manage
 from trajseg_db.operations.loading import survey
+from trajseg_db.operations.loading.importing import import_tracks
 
 
 def assert_reads_as_rows(db, random):
@@ -18,9 +20,11 @@ def assert_reads_as_rows(db, random):
     )
     parts = np.sort(random.integers(first, last + 1, (2, len(ids))), axis=0)
     for ranges in (points.whole(ids), points.Ranges(ids, *parts)):
-        found = points.read_points(db, dataset_id(db, "d"), ranges)
-        rows = points.read_points(db, dataset_id(db, "d"), ranges, slots=[1])  # only rows have measurements
-        np.testing.assert_equal(found[:-1], rows[:-1])
+        found = points.read_points(db, dataset_id(db, "d"), ranges, slots=[3, 1, 9, 2])
+        with db.driver.transaction(force_rollback=True):
+            db.rows("SELECT trajseg_data.mark_all_unsurveyed(trajseg_data.dataset_id('d'))")
+            rows = points.read_points(db, dataset_id(db, "d"), ranges, slots=[3, 1, 9, 2])
+        np.testing.assert_equal(tuple(found), tuple(rows))
 
 
 @pytest.mark.parametrize("piece_points", [400, points.PIECE_POINTS])
@@ -30,8 +34,14 @@ def test_any_order_of_adding_and_deleting_leaves_the_copy_true(db, monkeypatch, 
     boats = simulate(3, 3000)
     boats.lat[random.integers(9000, size=30)] += 1
     load = random.integers(6, size=180).repeat(50)
+    table = pl.DataFrame(
+        {"trajectory": boats.track, "time": boats.time.view("M8[us]"), "lon": boats.lon, "lat": boats.lat}
+    )
     for step in range(6):
-        add_simulated(db, "d", boats, load == step)
+        further = {f"column {n}": random.normal(size=9000) for n in range(step % 4)}
+        import_tracks(db, "d", [table.with_columns(**further).filter(load == step)])
+        if step == 3:
+            db.rows("SELECT trajseg.add_context_feature('d', 'port', 'SELECT ST_Point(0, 0, 4326) AS geom')")
         since, before = np.sort(random.choice(boats.time, 2)).view("datetime64[us]")
         if step % 2:
             db.rows(f"SELECT trajseg.delete_points('d', '{step % 3}', '{since}Z', '{before}Z')")

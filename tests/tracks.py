@@ -15,23 +15,24 @@ def add_fixes(db, dataset, names, time, lon, lat, max_gap=None, is_invalid=None)
         dataset_id = db.value("SELECT trajseg_data.dataset_id(%(name)s)", name=dataset)
         db.rows("SELECT trajseg_data.set_limits(%(id)s, %(gap)s::interval, NULL)", id=dataset_id, gap=max_gap)
         distinct, index = np.unique(np.asarray(names).astype(str), return_inverse=True)
-        ids = db.value(
-            "SELECT trajseg_data.put_trajectories(%(id)s, %(names)s::text[], '{}')",
-            id=dataset_id,
+        db.rows("SELECT trajseg_data.begin_loading(%(id)s)", id=dataset_id)
+        db.rows(
+            "INSERT INTO given_tracks (name, track, file)"
+            " SELECT *, 'test' FROM unnest(%(names)s::text[]) WITH ORDINALITY",
             names=distinct.tolist(),
         )
-        db.rows("SELECT trajseg_data.begin_incoming_points()")
         db.rows(
-            """INSERT INTO incoming_points (trajectory_id, time, geom, is_invalid)
-            SELECT id, time, ST_Point(lon, lat, 4326), is_invalid
-            FROM unnest(%(ids)s, %(time)s, %(lon)s, %(lat)s, %(invalid)s) AS f (id, time, lon, lat, is_invalid)""",
-            ids=np.array(ids, np.int64)[index],
+            """INSERT INTO given_points (track, time, lon_lat, is_invalid, row)
+            SELECT track, time, point(lon, lat), is_invalid, row FROM unnest(
+                %(tracks)s, %(time)s, %(lon)s, %(lat)s, %(invalid)s
+            ) WITH ORDINALITY AS f (track, time, lon, lat, is_invalid, row)""",
+            tracks=index + 1,
             time=timestamps(np.asarray(time, np.int64)),
             lon=np.asarray(lon, float),
             lat=np.asarray(lat, float),
             invalid=np.zeros(len(time), bool) if is_invalid is None else np.asarray(is_invalid),
         )
-        db.rows("SELECT trajseg_data.merge_incoming_points(%(id)s)", id=dataset_id)
+        db.rows("SELECT trajseg_data.store_given_points(%(id)s, 'UTC')", id=dataset_id)
     return dataset_id
 
 
@@ -47,7 +48,8 @@ def add_line(db, dataset, minutes, metres_east, name="a", **options):
 
 def add_examples(db, dataset, names, firsts, lasts, labels, origin="user"):
     db.rows(
-        """SELECT trajseg_data.put_examples(d, trajseg_data.put_trajectories(d, %(names)s::text[], '{}'),
+        """SELECT trajseg_data.put_examples(
+            d, ARRAY(SELECT trajseg_data.trajectory_id(%(dataset)s, unnest(%(names)s::text[]))),
             %(firsts)s, %(lasts)s, %(labels)s::text[], %(origin)s)
         FROM trajseg_data.dataset_id(%(dataset)s) AS d""",
         dataset=dataset,

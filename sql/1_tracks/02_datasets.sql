@@ -97,8 +97,7 @@ BEGIN
     WHERE d.id = dataset_id AND (d.max_gap, d.max_speed_mps) IS DISTINCT FROM
         (coalesce(max_gap, d.max_gap), coalesce(max_speed_mps, d.max_speed_mps));
     IF FOUND THEN
-        UPDATE trajectories t SET unsurveyed_from = earliest(), unsurveyed_until = latest()
-        WHERE t.dataset_id = dataset_id;
+        PERFORM mark_all_unsurveyed(dataset_id);
         -- Even where a limit keeps its value, stays no longer bridge the gaps of one that the user set.
         PERFORM mark_all_stale(dataset_id);
     END IF;

@@ -26,6 +26,13 @@ BEGIN ATOMIC
 END;
 
 
+CREATE OR REPLACE FUNCTION trajseg_data.mark_all_unsurveyed(dataset_id integer) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE trajectories t SET unsurveyed_from = earliest(), unsurveyed_until = latest()
+    WHERE t.dataset_id = mark_all_unsurveyed.dataset_id;
+END;
+
+
 -- To be called after points were added, altered or deleted: one element a trajectory, with the first and last
 -- time touched and the change in its number of points.
 CREATE OR REPLACE FUNCTION trajseg_data.note_changed_points(

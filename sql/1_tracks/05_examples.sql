@@ -1,11 +1,5 @@
 -- Examples: the time ranges that users labelled.
 
-CREATE OR REPLACE FUNCTION trajseg_data.tidy_label(label text) RETURNS text
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN nullif(btrim(regexp_replace(label, '\s+', ' ', 'g')), '');
-
-CREATE OR REPLACE FUNCTION trajseg_data.label_key(label text) RETURNS text
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN lower(regexp_replace(label, '\s', '', 'g'));
-
 -- Half-open, so that cutting one range out of another leaves whole microseconds.
 CREATE OR REPLACE FUNCTION trajseg_data.example_range(started_at timestamptz, ended_at timestamptz)
 RETURNS tstzrange LANGUAGE sql STABLE PARALLEL SAFE
@@ -18,20 +12,19 @@ RETURN tstzrange(started_at, ended_at + interval '1 microsecond');
 CREATE OR REPLACE FUNCTION trajseg_data.put_examples(
     dataset_id integer, trajectory_ids integer[], starts timestamptz[], ends timestamptz[], names text[],
     origin text
-) RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET enable_nestloop = off AS $$
+) RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off
+SET enable_nestloop = off AS $$  -- the planner cannot see how long the arrays are
 #variable_conflict use_variable
 DECLARE
+    label_for jsonb;
     changes record;
 BEGIN
     IF EXISTS (SELECT FROM unnest(starts, ends) AS given (first, last) WHERE (first <= last) IS NOT TRUE) THEN
         RAISE 'An example needs a start and an end, and cannot end before it starts.';
     END IF;
     PERFORM lock_dataset(dataset_id);
-    -- Of the spellings that arrive together, the commonest is kept.
-    INSERT INTO labels (dataset_id, key, name)
-    SELECT dataset_id, label_key(tidy), mode() WITHIN GROUP (ORDER BY tidy COLLATE "C")
-    FROM unnest(names) AS given, tidy_label(given) AS tidy WHERE tidy IS NOT NULL GROUP BY label_key(tidy)
-    ON CONFLICT DO NOTHING;
+    SELECT jsonb_object(array_agg(s.name), put_labels(dataset_id, array_agg(s.name), array_agg(s.n))) INTO label_for
+    FROM (SELECT name, count(*) AS n FROM unnest(names) AS name WHERE name IS NOT NULL GROUP BY name) s;
 
     WITH old AS (
         SELECT e.id, e.trajectory_id, example_range(e.started_at, e.ended_at) AS during, e.label, e.origin,
@@ -41,11 +34,10 @@ BEGIN
         SELECT o.trajectory_id, range_agg(o.during) AS during
         FROM old o WHERE origin = 'file' AND o.origin <> 'file' GROUP BY o.trajectory_id
     ), new AS (
-        SELECT given.trajectory_id, l.name AS label, origin AS origin,
+        SELECT given.trajectory_id, label_for ->> given.name AS label, origin AS origin,
             unnest(multirange(example_range(greatest(given.first, earliest()), least(given.last, latest())))
                    - coalesce(p.during, '{}')) AS during
         FROM unnest(trajectory_ids, starts, ends, names) AS given (trajectory_id, first, last, name)
-        LEFT JOIN labels l ON l.dataset_id = dataset_id AND l.key = label_key(given.name)
         LEFT JOIN protected p ON p.trajectory_id = given.trajectory_id
         EXCEPT
         SELECT o.trajectory_id, o.label, o.origin, o.during FROM old o

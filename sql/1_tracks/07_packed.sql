@@ -1,45 +1,65 @@
 -- The packed copy of the points. It is true of every trajectory that has no unsurveyed times.
+-- The functions that read it return blocks end to end: the number (from 1) of each one's range, its number of fixes,
+-- their records, and their measurements in the slots that are asked for. No order is promised.
 
--- The blocks that overlap ranges of times, end to end, with the number (from 1) of each one's range and its bytes.
--- No row if the copy cannot serve, and no order is promised.
-CREATE OR REPLACE FUNCTION trajseg_data.read_packed(trajectory_ids integer[], froms timestamptz[], untils timestamptz[])
-RETURNS TABLE (ranges bytea, sizes bytea, fixes bytea) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT
-SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+-- A block's measurements lie slot after slot, 8 bytes each. Slots that it lacks are all ones, which is NaN.
+CREATE OR REPLACE FUNCTION trajseg_data.packed_slots(measurements bytea, n_fixes integer, slots integer[]) RETURNS bytea
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (
+    SELECT string_agg(coalesce(
+        nullif(substring(measurements, (slot - 1) * 8 * n_fixes + 1, 8 * n_fixes), ''), decode(repeat('ff', 8 * n_fixes), 'hex')), '')
+    FROM unnest(slots) AS slot);
+
+CREATE OR REPLACE FUNCTION trajseg_data.n_packed(fixes bytea) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN length(fixes) / 25;  -- the size of a record in db/points.py
+
+
+-- The blocks that overlap ranges of times. No row if the copy cannot serve.
+CREATE OR REPLACE FUNCTION trajseg_data.read_packed(
+    trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[]
+) RETURNS TABLE (ranges bytea, sizes bytea, fixes bytea, measurements bytea) LANGUAGE plpgsql STABLE
+SET search_path FROM CURRENT SET jit = off
+SET enable_seqscan = off SET enable_bitmapscan = off AS $$  -- the index gives blocks in order, which spares a sort
 BEGIN
     IF EXISTS (SELECT FROM trajectories t WHERE t.id = ANY (trajectory_ids) AND t.unsurveyed_from IS NOT NULL) THEN
         RETURN;
     END IF;
     RETURN QUERY
-        SELECT array_send(array_agg(r.position)), array_send(array_agg(length(b.fixes))), string_agg(b.fixes, '')
+        SELECT array_send(array_agg(r.position)), array_send(array_agg(n_packed(b.fixes))), string_agg(b.fixes, ''),
+            string_agg(packed_slots(b.measurements, n_packed(b.fixes), slots), '') FILTER (WHERE slots <> '{}')
         FROM unnest(trajectory_ids, froms, untils) WITH ORDINALITY AS r (trajectory_id, first, last, position)
         CROSS JOIN LATERAL (
-            SELECT p.fixes FROM packed_points p
+            SELECT p.fixes, p.measurements FROM packed_points p
             WHERE p.trajectory_id = r.trajectory_id AND p.ended_at >= r.first AND p.started_at <= r.last
             OFFSET 0) b;
 END $$;
 
 
--- Deletes the blocks that overlap the ranges, and returns those that reach beyond them as read_packed() would.
-CREATE OR REPLACE FUNCTION trajseg_data.remove_packed(trajectory_ids integer[], froms timestamptz[], untils timestamptz[])
-RETURNS TABLE (ranges bytea, sizes bytea, fixes bytea) LANGUAGE sql
-SET jit = off SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+-- Deletes the blocks that overlap the ranges, and returns those that reach beyond them.
+CREATE OR REPLACE FUNCTION trajseg_data.remove_packed(
+    trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[]
+) RETURNS TABLE (ranges bytea, sizes bytea, fixes bytea, measurements bytea) LANGUAGE sql SET jit = off
+SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off  -- look each range up in the index
 BEGIN ATOMIC
     WITH removed AS (
         DELETE FROM packed_points p
         USING unnest(trajectory_ids, froms, untils) WITH ORDINALITY AS r (trajectory_id, first, last, position)
         WHERE p.trajectory_id = r.trajectory_id AND p.ended_at >= r.first AND p.started_at <= r.last
-        RETURNING r.position, CASE WHEN p.started_at < r.first OR p.ended_at > r.last THEN p.fixes END AS fixes
+        RETURNING r.position, CASE WHEN p.started_at < r.first OR p.ended_at > r.last THEN p.fixes END AS fixes, p.measurements
     )
-    SELECT array_send(array_agg(b.position)), array_send(array_agg(length(b.fixes))), string_agg(b.fixes, '')
+    SELECT array_send(array_agg(b.position)), array_send(array_agg(n_packed(b.fixes))), string_agg(b.fixes, ''),
+        string_agg(packed_slots(b.measurements, n_packed(b.fixes), slots), '')
     FROM removed b WHERE b.fixes IS NOT NULL;
 END;
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.add_packed(
-    trajectory_ids integer[], starts timestamptz[], ends timestamptz[], fixes bytea, bounds bigint[]
+    trajectory_ids integer[], starts timestamptz[], ends timestamptz[],
+    fixes bytea, fix_bounds bigint[], measurements bytea, measurement_bounds bigint[]
 ) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
-    INSERT INTO packed_points (trajectory_id, started_at, ended_at, fixes)
-    SELECT b.trajectory_id, b.started_at, b.ended_at, nth_part(add_packed.fixes, bounds, b.n)
+    INSERT INTO packed_points (trajectory_id, started_at, ended_at, fixes, measurements)
+    SELECT b.trajectory_id, b.started_at, b.ended_at, nth_part(add_packed.fixes, fix_bounds, b.n),
+        nth_part(add_packed.measurements, measurement_bounds, b.n)
     FROM unnest(trajectory_ids, starts, ends) WITH ORDINALITY AS b (trajectory_id, started_at, ended_at, n);
 END;

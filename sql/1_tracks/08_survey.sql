@@ -38,36 +38,14 @@ BEGIN
 END $$;
 
 
--- Limits that come from a handful of fixes are derived again when more come.
-CREATE OR REPLACE FUNCTION trajseg_data.settles_limits(n_points bigint) RETURNS boolean
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN n_points >= 30;
-
-
--- Adds trajectories whose points the driver has already surveyed, and returns their ids in the same order.
-CREATE OR REPLACE FUNCTION trajseg_data.add_surveyed_trajectories(
-    dataset_id integer, names text[], subjects text[], sizes bigint[], starts timestamptz[], ends timestamptz[],
-    max_gaps_us bigint[], max_speeds_mps float8[]
-) RETURNS integer[] LANGUAGE sql
-BEGIN ATOMIC
-    WITH added AS (
-        INSERT INTO trajectories AS t (
-            dataset_id, name, subject, n_points, started_at, ended_at, max_gap, max_speed_mps, has_final_limits)
-        SELECT add_surveyed_trajectories.dataset_id, n.name, coalesce(n.subject, n.name), n.size, n.first, n.last,
-            justify_hours(n.max_gap_us * interval '1 microsecond'), n.max_speed_mps, settles_limits(n.size)
-        FROM unnest(names, subjects, sizes, starts, ends, max_gaps_us, max_speeds_mps) WITH ORDINALITY
-            AS n (name, subject, size, first, last, max_gap_us, max_speed_mps, position)
-        ORDER BY n.position
-        RETURNING t.id
-    ) SELECT array_agg(a.id ORDER BY a.id) FROM added a;
-END;
-
-
 -- Stores the limits of trajectories that were surveyed from keep_from to keep_until, and the spikes that changed.
 CREATE OR REPLACE FUNCTION trajseg_data.write_survey(
     dataset_id integer, trajectory_ids integer[], keep_froms timestamptz[], keep_untils timestamptz[],
     max_gaps_us bigint[], max_speeds_mps float8[], flipped_trajectory_ids integer[], flipped_times timestamptz[]
 ) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$
 #variable_conflict use_variable
+DECLARE
+    enough_points constant integer := 30;  -- limits that come from fewer are derived again when more come
 BEGIN
     PERFORM mark_stale(dataset_id, array_agg(t.id), array_agg(earliest()), array_agg(latest()))
     FROM unnest(trajectory_ids, max_gaps_us) AS r (trajectory_id, max_gap_us)
@@ -75,7 +53,7 @@ BEGIN
 
     UPDATE trajectories t
     SET max_gap = justify_hours(r.max_gap_us * interval '1 microsecond'), max_speed_mps = r.max_speed_mps,
-        has_final_limits = t.has_final_limits OR settles_limits(t.n_points),
+        has_final_limits = t.has_final_limits OR t.n_points >= enough_points,
         unsurveyed_from = CASE WHEN r.keep_until < t.unsurveyed_until THEN r.keep_until END,
         unsurveyed_until = CASE WHEN r.keep_until < t.unsurveyed_until THEN t.unsurveyed_until END
     FROM unnest(trajectory_ids, keep_untils, max_gaps_us, max_speeds_mps)

@@ -104,10 +104,11 @@ BEGIN
     INSERT INTO context_areas (feature_id, geom)
     SELECT feature_id, ST_Subdivide(flat_area(s), vertices_per_piece) FROM unnest(shapes) s WHERE ST_Dimension(s) = 2;
 
-    PERFORM put_columns(dataset_id, ARRAY[name], '{true}', '{false}');
+    PERFORM put_columns(dataset_id, ARRAY[name], are_features => true);
     PERFORM measure_context(dataset_id, array_agg(t.id), array_agg(earliest()), array_agg(latest()), feature_id)
     FROM trajectories t WHERE t.dataset_id = dataset_id;
     PERFORM mark_all_stale(dataset_id, u.id) FROM segmentations_using(dataset_id, name) u;
+    PERFORM mark_all_unsurveyed(dataset_id);
 END $$;
 
 
@@ -146,6 +147,7 @@ BEGIN
     DELETE FROM dataset_columns c WHERE c.dataset_id = found_id AND c.name = name RETURNING c.slot INTO slot;
     -- The slot is blanked, because a later column may take it.
     UPDATE points p SET measurements = with_measurement(p.measurements, slot, 'NaN') WHERE p.dataset_id = found_id;
+    PERFORM mark_all_unsurveyed(found_id);
 END $$;
 COMMENT ON FUNCTION trajseg.drop_context_feature IS 'Removes a context feature that no model uses, with its values.';
 

@@ -26,10 +26,6 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN vocabulary() -> 'bookkeeping_names' ? name_key(name) OR mentions(name, 'bookkeeping_words')
     OR vocabulary() -> 'objects' ?| ARRAY[name_key(name), regexp_replace(name_key(name), '(id|identifier|number|no|code)$', '')];
 
-CREATE OR REPLACE FUNCTION trajseg_data.is_angle(name text) RETURNS boolean
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN mentions(name, 'angles') AND NOT mentions(name, 'not_angles');
-
 
 -- The usual export that has these columns. By name_key, `missing` has the codes for "not available", and `invalid`
 -- the values that mark a fix as bad.

@@ -1,10 +1,10 @@
 -- A user's table or query as points: which column is which, and the query that gives them one shape.
 
 -- Only a row type. A type proper could not be replaced on upgrade.
-CREATE OR REPLACE VIEW trajseg_data.given_point AS
+CREATE OR REPLACE VIEW trajseg_data.query_row AS
 SELECT NULL::bigint AS row, NULL::text AS trajectory, NULL::text AS subject, NULL::text AS label,
     NULL::timestamptz AS time, NULL::geometry AS geom, NULL::float8[] AS numbers, NULL::jsonb AS texts,
-    NULL::boolean AS is_invalid, NULL::text AS fault
+    NULL::boolean AS is_invalid, NULL::boolean AS is_ais
 WHERE false;
 
 
@@ -66,7 +66,7 @@ BEGIN
 END $$;
 
 
--- The select list that makes given_point of the relation's rows, but for `row`, and the names of its numbers.
+-- The select list that makes query_row of the relation's rows, but for `row`, and the names of its numbers.
 -- It will run on the user's search_path, so every name in it is qualified.
 CREATE OR REPLACE FUNCTION trajseg_data.point_columns(
     relation regclass, reader name, options jsonb, OUT select_list text, OUT number_names text[]
@@ -103,7 +103,8 @@ BEGIN
         string_agg(format(
             CASE WHEN codes = '{}' THEN '%I::pg_catalog.float8' ELSE 'trajseg_data.unless_code(%I::pg_catalog.float8, %L)' END,
             c.name, codes), ', ') FILTER (WHERE is_number),
-        string_agg(quote_ident(c.name), ', ') FILTER (WHERE NOT is_number),
+        string_agg(format(CASE WHEN c.type IN ('text', 'varchar') AND export -> 'keeps_na' = 'false'
+            THEN 'trajseg_data.unless_blank(%1$I) AS %1$I' ELSE '%I' END, c.name), ', ') FILTER (WHERE NOT is_number),
         string_agg(format('trajseg_data.is_one_of(%I::pg_catalog.text, %L)', c.name, bad_values), ' OR ')
             FILTER (WHERE bad_values <> '{}')
     INTO number_names, numbers, texts, marks
@@ -116,9 +117,9 @@ BEGIN
     WHERE c.kind <> 'geometry' AND array_position(ARRAY[trajectory, subject, label, instant, lon, lat], c.name) IS NULL;
 
     select_list := format(
-        'NULLIF(pg_catalog.btrim(%s::pg_catalog.text), '''') AS trajectory, %s::pg_catalog.text AS subject, '
+        'COALESCE(%s::pg_catalog.text, '''') AS trajectory, COALESCE(%s::pg_catalog.text, '''') AS subject, '
         '%s::pg_catalog.text AS label, %s AS time, %s AS geom, %s::pg_catalog.float8[] AS numbers, '
-        '%s::pg_catalog.jsonb AS texts, %s AS is_invalid, NULL::pg_catalog.text AS fault',
+        '%s::pg_catalog.jsonb AS texts, %s AS is_invalid, %L::pg_catalog.bool AS is_ais',
         quote_ident(trajectory), coalesce(quote_ident(subject), 'NULL'), coalesce(quote_ident(label), 'NULL'),
         format(CASE (SELECT c.type FROM readable_columns(relation, reader) c WHERE c.name = instant)
             WHEN 'timestamptz' THEN '%I::pg_catalog.timestamptz' ELSE '%I::pg_catalog.timestamp AT TIME ZONE %L' END,
@@ -128,12 +129,12 @@ BEGIN
             ELSE format('trajseg_data.as_geometry(%I)', geom) END,
         coalesce('ARRAY[' || numbers || ']', 'NULL'),
         coalesce('(SELECT pg_catalog.to_jsonb(texts.*) FROM (SELECT ' || texts || ') AS texts)', 'NULL'),
-        coalesce(marks, 'false'));
+        coalesce(marks, 'false'), export -> 'missing' <> '{}');
 END $$;
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.point_at(lon float8, lat float8) RETURNS geometry
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN ST_Point(lon, lat, 4326);
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN ST_Point(nullif(lon, 'NaN'), nullif(lat, 'NaN'), 4326);
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.column_options(

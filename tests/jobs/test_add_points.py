@@ -7,7 +7,9 @@ import pytest
 
 from tests.jobs.feed import assert_as_a_clean_run, make_fixes
 from tests.tracks import stored_segments
+from trajseg_db.db.datasets import dataset_id
 from trajseg_db.errors import InputError
+from trajseg_db.operations.loading.survey import survey
 from trajseg_db.operations.refresh import refresh
 from trajseg_db.readers import names
 
@@ -26,6 +28,7 @@ def add_both_ways(db, cli, folder, query):
         (folder / "f.csv").write_bytes(b"".join(rows))
     cli("import", folder / "f.csv")
     counts = add(db, f"{query} ORDER BY random(); ")
+    survey(db, dataset_id(db, "d"))
 
     for listing in (
         "SELECT trajectory, time, is_outlier, attributes, geom::text FROM trajseg.points",
@@ -81,13 +84,10 @@ def test_a_column_name_means_the_same_in_a_query_as_in_a_file(db):
         s.format(w) for word in words if word.isascii() for w in (word, word.title()) for s in spellings
     ]
     found = db.rows(
-        "SELECT name, trajseg_data.is_bookkeeping(name), trajseg_data.is_angle(name)"
-        " FROM unnest(%(all)s::text[]) AS name",
+        "SELECT name, trajseg_data.is_bookkeeping(name) FROM unnest(%(all)s::text[]) AS name",
         all=columns,
     )
-    assert [tuple(row.values()) for row in found] == [
-        (c, names.is_bookkeeping(c), names.is_angle(c)) for c in columns
-    ]
+    assert [tuple(row.values()) for row in found] == [(c, names.is_bookkeeping(c)) for c in columns]
 
 
 def test_bad_rows_are_rejected_with_a_reason_and_only_once(db):
@@ -105,7 +105,8 @@ def test_bad_rows_are_rejected_with_a_reason_and_only_once(db):
     rejected = db.rows("SELECT row, reason, content FROM trajseg.rejected_rows ORDER BY row")
     assert [row["row"] for row in rejected] == list(range(3, 13))
     assert len({row["reason"] for row in rejected}) == 8
-    assert json.loads(rejected[0]["content"])["geom"] == "SRID=4326;POINT(-20 2)"
+    assert json.loads(rejected[0]["content"])["lon"] == -20
+    assert json.loads(rejected[6]["content"])["geom"] == "POINT(1 1)"
     assert db.value("SELECT array_agg(round(ST_X(geom)) ORDER BY time) FROM trajseg.points") == [-10, 3]
     assert add(db, "SELECT 'a' AS trajectory, date '2024-01-01', 5 AS lon, 5 AS lat") == (1, 0, 0, 1)
 

@@ -1,41 +1,45 @@
-"""Read sources as an import does, without a database."""
+"""Import sources, see what was stored, and roll it back."""
 
-import json
+from datetime import UTC
 from types import SimpleNamespace
 
-import numpy as np
-import polars as pl
-
+from trajseg_db.operations.loading.importing import import_tracks
 from trajseg_db.readers.options import ReadOptions
-from trajseg_db.readers.tracks.identity import identify
-from trajseg_db.readers.tracks.load import read_sources
+
+db = None  # set by conftest.py
 
 
 def read(*sources, **options):
-    with read_sources(sources, ReadOptions(**options)) as load:
-        load.attributes.settle([])
-        tracks = identify(load, {}, lambda probes: {})
-        names, numbers = np.unique(tracks["name"].to_list(), return_inverse=True)
-        fixes, cells = [], []
-        for batch in load.batches(numbers):
-            time = batch.fixes["time"].cast(pl.Datetime("us")).dt.to_string("%F %T%.f")
-            name = names[batch.fixes["track"].to_numpy()].tolist()
-            fixes += zip(name, time, *batch.fixes.select("lon", "lat", "label"), strict=True)
-            for i in range(batch.fixes.height):
-                numeric = zip(load.attributes.numeric, batch.measurements, strict=True)
-                texts = json.loads((batch.texts is not None and batch.texts[i]) or "{}")
-                cells.append({a.name: values[i] for a, values in numeric if not np.isnan(values[i])} | texts)
-        rejected = [row[:3] for frame in load.rejections() for row in frame.rows()]
-        return SimpleNamespace(
-            fixes=fixes,
-            times=[fix[1] for fix in fixes],
-            names=names.tolist(),
-            subjects=tracks["subject"].to_list(),
-            cells=cells,
-            features=[a.name for a in load.attributes if a.is_feature],
-            rejected=sorted(rejected),
-            load=load,
+    with db.driver.transaction(force_rollback=True):
+        imported = import_tracks(db, "read", sources, ReadOptions(**options))
+        points = db.rows(
+            """SELECT p.trajectory, p.time, ST_X(p.geom) AS lon, ST_Y(p.geom) AS lat, e.label,
+                coalesce(jsonb_strip_nulls(p.attributes), '{}') AS cells
+            FROM trajseg.points p LEFT JOIN trajseg.examples e
+                ON e.trajectory = p.trajectory AND p.time BETWEEN e.started_at AND e.ended_at
+            ORDER BY p.trajectory COLLATE "C", p.time"""
         )
+        tracks = db.rows('SELECT name, subject FROM trajseg.trajectories ORDER BY name COLLATE "C"')
+        rejected = db.rows("SELECT file, row, reason FROM trajseg.rejected_rows")
+        angles = db.value("SELECT array_agg(name) FROM trajseg_data.dataset_columns WHERE is_angle")
+    fixes = [(p["trajectory"], _written(p["time"]), p["lon"], p["lat"], p["label"]) for p in points]
+    return SimpleNamespace(
+        fixes=fixes,
+        times=[fix[1] for fix in fixes],
+        names=[track["name"] for track in tracks],
+        subjects=[track["subject"] for track in tracks],
+        cells=[point["cells"] for point in points],
+        features=imported.features,
+        angles=angles,
+        rejected=sorted(tuple(row.values()) for row in rejected),
+        imported=imported,
+    )
+
+
+def _written(time):
+    """With no fraction, or one of three or six digits."""
+    text = time.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
+    return text.removesuffix("000").removesuffix(".000")
 
 
 def saved(folder, text, name="tracks.csv", encoding="utf-8"):

@@ -189,7 +189,7 @@ def test_a_folder_is_read_to_any_depth_and_says_what_it_skipped(tmp_path):
         saved(tmp_path, "words", name)
     result = read(tmp_path / "in")
     assert_is_the_frame(result)
-    assert result.load.skipped == ["in/README.txt", "in/photo.jpg"]
+    assert result.imported.skipped_files == ["in/README.txt", "in/photo.jpg"]
 
 
 def test_tracks_with_local_names_join_only_where_they_share_fixes(tmp_path):
@@ -253,7 +253,7 @@ def test_a_damaged_text_file_is_refused_or_accounted_for(tmp_path_factory, name,
     path = saved(folder, text, name)
     with suppress(InputError):
         result = read(track if name == "u/labels.txt" else path)
-        assert 0 < len(result.fixes) <= result.load.n_rows - len(result.rejected)
+        assert 0 < len(result.fixes) <= result.imported.n_rows - len(result.rejected)
         assert all(abs(lon) <= 180 and abs(lat) <= 90 for _, _, lon, lat, _ in result.fixes)
 
 

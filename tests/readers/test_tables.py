@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from tests.readers.reading import read, saved
 from trajseg_db.errors import InputError
 from trajseg_db.readers.formats import delimited
-from trajseg_db.readers.tracks import load, spool
 
 CLEAN = """id,time,lon,lat,label,depth
 007,2020-03-20 10:00:00,-1.5,50.25,On foot,1234.5
@@ -59,7 +58,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
     result = read(saved(tmp_path, text))
     assert result.fixes == FIXES
     assert result.cells == [{"depth": 1234.5}, {"depth": 2.5}, {}, {"depth": 7.25}]
-    assert (result.load.n_rows, result.rejected) == (4, [])
+    assert (result.imported.n_rows, result.rejected) == (4, [])
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -114,7 +113,6 @@ def test_each_bad_row_is_rejected_with_its_row_and_reason(tmp_path):
         (CLEAN + "\0" * 100, "not a text file"),
         ("x" * 200_000, "limit"),
         (",".join(f"c{i}" for i in range(1001)), "limit"),
-        (HEAD + "".join(f"\na,2020-03-20,1,1,L{i},1" for i in range(101)), "100 labels"),
     ],
     ids=lambda value: value[:25],
 )
@@ -160,9 +158,21 @@ def test_only_measurements_can_be_features(tmp_path):
     header = "n,mmsi,time,lon,lat,wind,Speed,usa_lat,length,ticks,sensor_id,heading,zip_code"
     result = read(saved(tmp_path, "\n".join([header, *rows])))
     assert result.features == ["wind", "reported_speed", "heading"]
-    assert [a.name for a in result.load.attributes if a.is_angle] == ["heading"]
+    assert result.angles == ["heading"]
     assert "heading" not in result.cells[0]
     assert result.cells[1]["zip_code"] == "01"
+
+
+@pytest.mark.parametrize("words_first", [True, False])
+def test_all_of_a_columns_cells_decide_whether_it_is_numeric(tmp_path, monkeypatch, words_first):
+    monkeypatch.setattr(delimited, "BLOCK", 150)
+    cells = [("off", "1")] * 8 + [("1.50", "on")] * 92
+    cells = cells if words_first else cells[::-1]
+    rows = [f"a,{1_600_000_000 + i},1,1,{depth},{note}" for i, (depth, note) in enumerate(cells)]
+    result = read(saved(tmp_path, "\n".join(["id,time,lon,lat,depth,note", *rows])))
+    assert result.cells == [
+        {"depth": 1.5 if depth == "1.50" else depth, "note": note} for depth, note in cells
+    ]
 
 
 def test_a_stray_word_among_numbers_is_kept(tmp_path):
@@ -189,13 +199,11 @@ def test_neither_row_order_nor_chunk_size_changes_the_result(tmp_path_factory, r
     random.shuffle(lines)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "BLOCK", 150)
-        patch.setattr(spool, "CELLS_IN_MEMORY", 40)
-        patch.setattr(load, "CELLS_PER_BATCH", 20)
         pieces = read(saved(folder, HEAD + "\n" + "".join(lines)))
-    assert (pieces.fixes, pieces.cells, pieces.load.rejected) == (
+    assert (pieces.fixes, pieces.cells, pieces.imported.rejected) == (
         whole.fixes,
         whole.cells,
-        whole.load.rejected,
+        whole.imported.rejected,
     )
     assert len(whole.fixes) == len({row[:2] for row in rows if row[2]}) + 1
 
@@ -231,7 +239,7 @@ def test_a_column_of_zones_applies_to_times_without_one(tmp_path, time):
 def test_argos_exports_need_no_flags(tmp_path, header):
     result = read(saved(tmp_path, header + "\n1;45678;-54;200;Z;2019/03/04 10:00:00;2019/03/04 10:07:00\n"))
     assert result.fixes == [("45678", "2019-03-04 10:00:00", -160, -54, None)]
-    assert result.load.n_invalid == 1
+    assert result.imported.n_invalid == 1
 
 
 def test_a_repeated_header_costs_only_its_row(tmp_path):

@@ -60,21 +60,18 @@ def import_files(
     db: str | None,
     dry_run: bool = False,
 ) -> "Imported":
-    """Import and print the account. The files are checked before the database is opened or installed."""
+    """Import and print the account."""
     from trajseg_db.cli.display import progress_bar
-    from trajseg_db.operations.loading import importing
-    from trajseg_db.readers.tracks.load import read_sources
+    from trajseg_db.operations.loading.importing import Limits, import_tracks
+    from trajseg_db.readers.sources import existing_paths
 
     given = dict(flags)
-    limits = importing.Limits.parse(given.pop("max_gap"), given.pop("max_speed"))
-    with progress_bar() as progress:
-        progress.begin("Reading")
-        with read_sources(files, ReadOptions(**given), progress.advance) as load:
-            if dry_run:
-                result = importing.preview(load)
-            else:
-                with opened(db) as connection:
-                    result = importing.store(connection, dataset, load, limits, progress)
+    limits = Limits.parse(given.pop("max_gap"), given.pop("max_speed"))
+    existing_paths(files)  # a typing error should not wait for a database to be installed
+    with progress_bar() as progress, opened(db) as connection:
+        result = import_tracks(
+            connection, dataset, files, ReadOptions(**given), limits, progress, dry_run=dry_run
+        )
     _print_readings(result)
     _print_account(dataset, result, dry_run)
     return result
@@ -120,4 +117,4 @@ def _print_account(dataset: str, result: "Imported", dry_run: bool) -> None:
         spikes = counted(result.n_spikes, "spike flagged as an outlier", "spikes flagged as outliers")
         typer.echo(f"  {spikes} (--max-speed)")
     if dry_run:
-        typer.echo("Nothing was stored (--dry-run). The counts are those for a new dataset.")
+        typer.echo("Nothing was stored (--dry-run).")

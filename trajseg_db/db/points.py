@@ -1,6 +1,6 @@
 """Ranges of stored points as arrays, from their rows or from the packed copy that the survey keeps.
 
-The packed copy holds times, positions and flags in blocks of a page each, which read ten times as fast as rows.
+The packed copy holds times, positions, flags and measurements in blocks, which read ten times as fast as rows.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import Bools, Floats, Ints, expand_ranges, run_bounds, search_pairs
+from trajseg_db.core.arrays import Bools, Floats, Ints, expand_ranges, offsets, run_bounds, search_pairs
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import timestamps, unpack_array
 
@@ -21,6 +21,7 @@ BLOCK_POINTS = 320  # as many as fit a page of 8 kB
 
 _INVALID, _SPIKE = 1, 2
 _RECORD = np.dtype([("time", "<i8"), ("lon", "<f8"), ("lat", "<f8"), ("flags", "u1")])
+_MEASUREMENT = np.dtype("<f8")
 
 
 class Ranges(NamedTuple):
@@ -57,49 +58,56 @@ class Points(NamedTuple):
     lat: Floats
     is_invalid: Bools
     is_spike: Bools
-    measurements: Sequence[Floats] = ()
+    measurements: Floats  # a row for each slot that was asked for
 
     @property
     def is_outlier(self) -> Bools:
         return self.is_invalid | self.is_spike
 
     def take(self, rows: Ints | Bools) -> "Points":
-        columns = (column[rows] for column in self[:-1])
-        return Points._make((*columns, [values[rows] for values in self.measurements]))
+        return Points._make(column[..., rows] for column in self)
 
 
 def read_points(session: Session, dataset_id: int, ranges: Ranges, slots: Sequence[int] = ()) -> Points:
     """With the measurements in those slots. The packed copy serves wherever it can."""
-    if not slots:
-        packed = session.rows(f"SELECT * FROM trajseg_data.read_packed({RANGES})", **ranges.parameters())
-        if packed:
-            points = _unpack(packed[0])
-            is_wanted = ranges.hold(points.range, points.time)
-            return points if is_wanted.all() else points.take(is_wanted)
-    return _read_rows(session, dataset_id, ranges, slots)
-
-
-def _read_rows(session: Session, dataset_id: int, ranges: Ranges, slots: Sequence[int]) -> Points:
+    wanted = ranges.parameters() | {"slots": np.array(slots, np.int64)}
+    if packed := session.rows(
+        f"SELECT * FROM trajseg_data.read_packed({RANGES}, %(slots)s::integer[])", **wanted
+    ):
+        points = _unpack(packed[0], len(slots))
+        is_wanted = ranges.hold(points.range, points.time)
+        return points if is_wanted.all() else points.take(is_wanted)
     row = session.row(
         f"SELECT * FROM trajseg_data.read_point_rows(%(dataset_id)s::integer, {RANGES}, %(slots)s::integer[])",
         dataset_id=dataset_id,
-        slots=np.array(slots, np.int64),
-        **ranges.parameters(),
+        **wanted,
     )
     flags, index = np.divmod(unpack_array(row["ranges"]) - 1, len(ranges.first))
-    lon, lat, *measurements = (
-        unpack_array(packed).astype(np.float64, copy=False)
-        for packed in (row["lons"], row["lats"], *row["measurements"])
+    numbers = np.array(
+        [unpack_array(column) for column in (row["lons"], row["lats"], *row["measurements"])], np.float64
     )
-    time = unpack_array(row["times"])
+    time, (lon, lat), measurements = unpack_array(row["times"]), numbers[:2], numbers[2:]
     return _in_order(Points(index, time, lon, lat, flags == _INVALID, flags == _SPIKE, measurements))
 
 
-def _unpack(blocks: Row) -> Points:
-    records = np.frombuffer(blocks["fixes"] or b"", _RECORD)
-    index = np.repeat(unpack_array(blocks["ranges"]) - 1, unpack_array(blocks["sizes"]) // _RECORD.itemsize)
+def _unpack(blocks: Row, n_slots: int) -> Points:
+    records, sizes = np.frombuffer(blocks["fixes"] or b"", _RECORD), unpack_array(blocks["sizes"])
+    index = np.repeat(unpack_array(blocks["ranges"]) - 1, sizes)
     time, lon, lat, flags = (records[name].copy() for name in _RECORD.fields or ())
-    return _in_order(Points(index, time, lon, lat, flags == _INVALID, flags == _SPIKE))
+    measurements = np.frombuffer(blocks["measurements"] or b"", _MEASUREMENT)[
+        _packed_positions(sizes, n_slots)
+    ]
+    return _in_order(Points(index, time, lon, lat, flags == _INVALID, flags == _SPIKE, measurements))
+
+
+def _packed_positions(block_sizes: Ints, n_slots: int) -> Ints:
+    """Where each slot's value for each fix lies, when blocks come one after another and each goes slot by slot."""
+    if not n_slots:
+        return np.empty((0, block_sizes.sum()), np.int64)
+    starts = offsets(block_sizes)[:-1] * n_slots
+    return expand_ranges(starts, starts + block_sizes) + np.outer(
+        np.arange(n_slots), block_sizes.repeat(block_sizes)
+    )
 
 
 def _in_order(points: Points) -> Points:
@@ -108,7 +116,7 @@ def _in_order(points: Points) -> Points:
     return points if is_in_order else points.take(np.lexsort((points.time, points.range)))
 
 
-def add_packed(session: Session, trajectory_ids: Ints, points: Points) -> None:
+def _add_packed(session: Session, trajectory_ids: Ints, points: Points) -> None:
     """For times that no block holds yet. `points.range` indexes the ids."""
     records = np.empty(len(points.time), _RECORD)
     records["time"], records["lon"], records["lat"] = points.time, points.lon, points.lat
@@ -118,18 +126,34 @@ def add_packed(session: Session, trajectory_ids: Ints, points: Points) -> None:
     start = tracks[:-1].repeat(n_blocks) + BLOCK_POINTS * expand_ranges(0 * n_blocks, n_blocks)
     bounds = np.append(start, len(records))
     blocks = Ranges(trajectory_ids[points.range[start]], points.time[start], points.time[bounds[1:] - 1])
+    n_slots = len(points.measurements)
+    measurements = np.empty(points.measurements.size, _MEASUREMENT)
+    measurements[_packed_positions(np.diff(bounds), n_slots)] = points.measurements
     session.rows(
-        f"SELECT trajseg_data.add_packed({RANGES}, %(fixes)s::bytea, %(bounds)s::bigint[])",
+        f"""SELECT trajseg_data.add_packed({RANGES},
+            %(fixes)s::bytea, %(fix_bounds)s::bigint[], %(measurements)s::bytea, %(measurement_bounds)s::bigint[])""",
         fixes=records.tobytes(),
-        bounds=bounds * _RECORD.itemsize,
+        fix_bounds=bounds * _RECORD.itemsize,
+        measurements=measurements.tobytes(),
+        measurement_bounds=bounds * n_slots * _MEASUREMENT.itemsize,
         **blocks.parameters(),
     )
 
 
 def replace_packed(session: Session, ranges: Ranges, points: Points) -> None:
-    """Make these the packed points of the ranges, one a trajectory. Blocks at the ends are filled up again."""
-    old = _unpack(session.row(f"SELECT * FROM trajseg_data.remove_packed({RANGES})", **ranges.parameters()))
+    """Make these the packed points of the ranges, one a trajectory. They must have the measurements of every slot."""
+    n_slots = len(points.measurements)
+    removed = session.row(
+        f"SELECT * FROM trajseg_data.remove_packed({RANGES}, %(slots)s::integer[])",
+        slots=np.arange(1, n_slots + 1),
+        **ranges.parameters(),
+    )
+    # The blocks at the ends are filled up again.
+    old = _unpack(removed, n_slots)
     beside = old.take(~ranges.hold(old.range, old.time))
-    at = search_pairs(points.range, points.time, beside.range, beside.time)
-    merged = (np.insert(new, at, kept) for new, kept in zip(points[:-1], beside[:-1], strict=True))
-    add_packed(session, ranges.trajectory_id, Points._make((*merged, ())))
+    if len(beside.time):
+        at = search_pairs(points.range, points.time, beside.range, beside.time)
+        points = Points._make(
+            np.insert(new, at, kept, axis=-1) for new, kept in zip(points, beside, strict=True)
+        )
+    _add_packed(session, ranges.trajectory_id, points)

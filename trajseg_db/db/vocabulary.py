@@ -1,6 +1,7 @@
 """What the file readers know of names, exports and cleaning, as an SQL function, so that queries are read alike."""
 
 import json
+from dataclasses import asdict
 
 from trajseg_db.core.fixes import MOTION_FEATURES
 from trajseg_db.readers import names, rules
@@ -10,8 +11,6 @@ _WORDS = {
     "lon": names.LON,
     "lat": names.LAT,
     "motion_features": frozenset(MOTION_FEATURES),
-    "angles": names.ANGLES,
-    "not_angles": names.NOT_ANGLES,
     "bookkeeping_names": names.BOOKKEEPING_NAMES,
     "bookkeeping_words": names.BOOKKEEPING_WORDS,
     "objects": names.OBJECTS,
@@ -21,10 +20,7 @@ _WORDS = {
 def vocabulary_sql() -> str:
     # Only ASCII fits every encoding that a database may have.
     words = {kind: sorted(sorted(filter(str.isascii, members)), key=len) for kind, members in _WORDS.items()}
-    exports = [
-        {"signature": export.signature.split(), "missing": export.missing, "invalid": export.invalid}
-        for export in EXPORTS
-    ]
+    exports = [asdict(export) | {"signature": export.signature.split()} for export in EXPORTS]
     values = {name.lower(): value for name, value in vars(rules).items() if name.isupper()}
     known = json.dumps({**words, **values, "exports": exports}, default="{}Z".format)  # times are UTC
     return (

@@ -1,11 +1,10 @@
-"""A table's rows as fixes, or as rejections with a reason."""
+"""A table's rows as typed columns."""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 import polars as pl
 
@@ -29,12 +28,6 @@ class Reading:
     time_zone: str
     crs: str
     unused_labels: tuple[str, ...]  # columns that may be labels, but were not taken for them
-
-
-class Batch(NamedTuple):
-    fixes: pl.DataFrame  # row, trajectory, subject, time, lon, lat, label, is_invalid
-    others: pl.DataFrame  # the further cells of the same rows
-    rejected: pl.DataFrame  # row, reason, content
 
 
 class FixReader:
@@ -76,7 +69,11 @@ class FixReader:
     def _time_cells(self, chunk: pl.DataFrame) -> pl.Series:
         return joined([chunk[column] for column in self.layout.time], self._header.options.time_format)
 
-    def read(self, chunk: pl.DataFrame) -> Batch:
+    def read(self, chunk: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The typed rows, and the further cells of those that are whole.
+
+        A row that is not whole has its `cells` as JSON, and a `fault` if one of them could not be read.
+        """
         layout = self.layout
         nothing = pl.repeat(None, chunk.height, dtype=pl.String, eager=True)
         # In formats with no header, a later chunk may lack a column of the first.
@@ -90,32 +87,30 @@ class FixReader:
         if self.has_local_ids and layout.id:
             track = f"{self._table.stem}/" + track
         times = self._times.read(self._time_cells(chunk), track)
-        positions = self.positions.read(chunk, track)
-        fixes = pl.DataFrame(
-            {
-                "row": chunk[ROW],
-                "trajectory": track,
-                "subject": subject,
-                "time": times["time"],
-                "lon": positions["lon"],
-                "lat": positions["lat"],
-                "label": label,
-                "is_invalid": self._marked_invalid(chunk),
-            }
+        positions = self.positions.read(chunk)
+        rows = positions.with_columns(
+            row=chunk[ROW],
+            name=track,
+            subject=subject,
+            time=times["time"],
+            label=label,
+            is_invalid=self._marked_invalid(chunk),
+            fault=pl.coalesce(chunk.get_column(FAULT, default=nothing), times["fault"], "fault"),
+            cells=nothing,
         )
-        no_track = pl.when(track.is_null()).then(pl.lit("no trajectory id")) if track.has_nulls() else nothing
-        faults = (chunk.get_column(FAULT, default=nothing), positions["fault"], times["fault"], no_track)
-        reason = pl.select(reason=pl.coalesce(faults)).to_series()
-        rejected = _rejections(chunk, reason)
-        if not rejected.is_empty():
-            fixes, chunk = fixes.filter(reason.is_null()), chunk.filter(reason.is_null())
-            _refuse_if_header_changes(rejected, layout)
+        is_whole = track.is_not_null() & rows["lon"].is_not_null() & rows["fault"].is_null()
+        fixes = rows
+        if not is_whole.all():
+            cells = _as_json(chunk.filter(~is_whole))
+            _refuse_if_header_changes(cells, layout)
+            rows = rows.with_columns(cells=nothing.clone().scatter((~is_whole).arg_true(), cells["cells"]))
+            fixes, chunk = rows.filter(is_whole), chunk.filter(is_whole)
         if not layout.id and not self._header.is_declined("id"):
             read = fixes.select("time", "lon", "lat").rename(lambda name: f" {name}")
             refuse_if_mixed(self._header, layout, chunk.hstack(read))
         if self._has_only_dates:
             _refuse_if_clock_is_lost(fixes, layout.time[0])
-        return Batch(fixes, chunk.drop(ROW, FAULT, *layout.columns, strict=False), rejected)
+        return rows, chunk.drop(ROW, FAULT, *layout.columns, strict=False)
 
     def _marked_invalid(self, chunk: pl.DataFrame) -> pl.Series:
         is_invalid = pl.repeat(False, chunk.height, eager=True)
@@ -136,18 +131,18 @@ def _without_units_row(sample: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return sample.slice(1) if is_units and not re.match(r"\d", time) else sample
 
 
-def _refuse_if_header_changes(rejected: pl.DataFrame, layout: Layout) -> None:
+def _refuse_if_header_changes(broken: pl.DataFrame, layout: Layout) -> None:
     """Files that were joined end to end repeat their header, and may have their columns in another order."""
     spelled = {column: json.dumps(column, ensure_ascii=False) for column in layout.columns}
-    headers = rejected.filter(pl.col("content").str.contains(f":{spelled[layout.lat]}", literal=True))
-    for row, content in headers.unique("content", maintain_order=True).select("row", "content").iter_rows():
+    headers = broken.filter(pl.col("cells").str.contains(f":{spelled[layout.lat]}", literal=True))
+    for row, content in headers.unique("cells", maintain_order=True).iter_rows():
         if any(f"{name}:{name}" not in content for name in spelled.values()):
             raise InputError(f"row {row} is another header, with other columns. Save each part as a file.")
 
 
 def _refuse_if_clock_is_lost(fixes: pl.DataFrame, column: str) -> None:
     """Many positions a day with only dates would leave one fix a day."""
-    days, positions = (fixes.n_unique(["trajectory", "time", *more]) for more in ([], ["lon", "lat"]))
+    days, positions = (fixes.n_unique(["name", "time", *more]) for more in ([], ["lon", "lat"]))
     if positions > 3 * days:
         raise InputError(
             f"{column!r} has dates with no time of day, and most days have several positions. Name the clock "
@@ -155,10 +150,6 @@ def _refuse_if_clock_is_lost(fixes: pl.DataFrame, column: str) -> None:
         )
 
 
-def _rejections(chunk: pl.DataFrame, reason: pl.Series) -> pl.DataFrame:
-    rows = chunk.filter(reason.is_not_null())
-    if rows.is_empty():
-        return pl.DataFrame(schema={"row": pl.Int64, "reason": pl.String, "content": pl.String})
+def _as_json(rows: pl.DataFrame) -> pl.DataFrame:
     cells = pl.DataFrame([as_text(column) for column in rows.drop(ROW, FAULT, strict=False)])
-    content = cells.to_struct().struct.json_encode()
-    return pl.DataFrame({"row": rows[ROW], "reason": reason.drop_nulls(), "content": content})
+    return pl.DataFrame({"row": rows[ROW], "cells": cells.to_struct().struct.json_encode()})

@@ -1,13 +1,11 @@
-"""Labels that differ only in case or spacing are one label."""
+"""Labels that differ only in case or spacing are one label, also where there is no database to say so."""
 
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 
 from trajseg_db.errors import InputError
-
-MOST_LABELS = 100
-LONGEST_LABEL = 200
+from trajseg_db.readers.rules import LONGEST_LABEL, MOST_LABELS
 
 
 def label_key(label: str) -> str:

@@ -71,16 +71,21 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def existing_paths(sources: Sequence[Source]) -> list[Path]:
+    paths = [Path(source).expanduser() for source in sources if isinstance(source, str | os.PathLike)]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file or folder.")
+    return paths
+
+
 def open_tables(sources: Sequence[Source], options: ReadOptions, skipped: list[str]) -> Iterator[Table]:
     """Each table in turn; it can be read until the next is asked for. Other files go to `skipped`."""
     try:
         "".encode(options.encoding or "utf-8")
     except LookupError:
         raise InputError(f"{options.encoding!r} is not an encoding. Try cp1252, latin-1 or utf-16.") from None
-    paths = [Path(source).expanduser() for source in sources if isinstance(source, str | os.PathLike)]
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file or folder.")
+    paths = existing_paths(sources)
     uses = Counter(path.name for path in paths)
     for path in paths:
         yield from _open(path, path.resolve().name if uses[path.name] == 1 else str(path), options, skipped)

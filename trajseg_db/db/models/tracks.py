@@ -98,6 +98,7 @@ class PackedPoints(Base):
     ended_at: Mapped[datetime] = mapped_column(primary_key=True)
     started_at: Mapped[datetime] = mapped_column(primary_key=True)
     fixes: Mapped[bytes]
+    measurements: Mapped[bytes | None]
 
 
 class Gap(Base):
@@ -115,13 +116,12 @@ class Gap(Base):
 
 
 class Label(Base):
-    """Labels that differ only in case or spacing share a key, and keep the spelling that came first."""
+    """Labels that differ only in case or spacing are one, under the spelling that came first."""
 
     __tablename__ = "labels"
 
     dataset_id: Mapped[int] = owned_by("datasets", primary_key=True)
-    key: Mapped[str] = mapped_column(primary_key=True)
-    name: Mapped[str]
+    name: Mapped[str] = mapped_column(primary_key=True)
 
 
 class Example(Base):

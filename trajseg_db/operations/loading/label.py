@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-import polars as pl
+import numpy as np
 
 from trajseg_db.db.datasets import dataset_id, lock_dataset
 from trajseg_db.db.session import Row, Session
@@ -15,8 +15,6 @@ from trajseg_db.operations.runs import recorded
 from trajseg_db.readers.intervals import Interval, IntervalFile, read_intervals, read_range, without_overlaps
 from trajseg_db.readers.options import ReadOptions
 from trajseg_db.readers.sources import Source
-
-_EXAMPLE_COLUMNS = {"track": pl.Int64, "start": pl.Int64, "end": pl.Int64, "label": pl.String}
 
 
 @dataclass
@@ -29,23 +27,6 @@ class Labelled:
     unknown_ids: list[str] = field(default_factory=list)
     overlaps: list[tuple[str, str]] = field(default_factory=list)  # where each of the two intervals stands
     without_fixes: list[str] = field(default_factory=list)  # intervals outside their trajectory's time
-
-
-def put_examples(session: Session, dataset_id: int, examples: pl.DataFrame, origin: str) -> int:
-    """`examples` has track (a trajectory's id), start, end and label. Returns how many were written."""
-    if examples.is_empty():
-        return 0
-    written: int = session.value(
-        "SELECT trajseg_data.put_examples(%(id)s::integer, %(tracks)s::integer[], %(starts)s::timestamptz[],"
-        " %(ends)s::timestamptz[], %(labels)s::text[], %(origin)s::text)",
-        id=dataset_id,
-        tracks=examples["track"].to_numpy(),
-        starts=timestamps(examples["start"].to_numpy()),
-        ends=timestamps(examples["end"].to_numpy()),
-        labels=examples["label"].to_list(),
-        origin=origin,
-    )
-    return written
 
 
 def label_intervals(
@@ -95,15 +76,22 @@ def _label(
         parameters = {"files": [file.file for file in result.files], "otherwise": otherwise}
         with recorded(session, id_, "label", parameters) as outcome:
             by_trajectory = _matched(session, id_, intervals, result) if intervals else {}
-            rows = []
+            trajectory_ids, examples = [], []
             for trajectory_id, own in by_trajectory.items():
                 pieces, overlaps = without_overlaps(own)
-                rows += [(trajectory_id, piece.start, piece.end, piece.label) for piece in pieces]
+                trajectory_ids += [trajectory_id] * len(pieces)
+                examples += pieces
                 result.overlaps += [(first.where, second.where) for first, second in overlaps]
             result.overlaps = list(dict.fromkeys(result.overlaps))
             result.n_intervals, result.n_trajectories = len(intervals), len(by_trajectory)
-            result.n_examples = put_examples(
-                session, id_, pl.DataFrame(rows, _EXAMPLE_COLUMNS, orient="row"), "user"
+            result.n_examples = session.value(
+                "SELECT trajseg_data.put_examples(%(id)s::integer, %(ids)s::integer[], %(starts)s::timestamptz[],"
+                " %(ends)s::timestamptz[], %(labels)s::text[], 'user')",
+                id=id_,
+                ids=np.array(trajectory_ids, np.int64),
+                starts=timestamps(np.array([example.start for example in examples], np.int64)),
+                ends=timestamps(np.array([example.end for example in examples], np.int64)),
+                labels=[example.label for example in examples],
             )
             if otherwise:
                 result.n_otherwise = session.value(

@@ -1,43 +1,90 @@
-"""Where points changed: find the gaps and spikes, give new trajectories their limits, and pack the points."""
+"""Where points changed: find the gaps and spikes, see which columns are features, and pack the points."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 
 import numpy as np
 
 from trajseg_db.core import cleaning
-from trajseg_db.core.arrays import Ints, run_bounds
+from trajseg_db.core.arrays import Ints
 from trajseg_db.core.lines import make_lines
+from trajseg_db.core.measurements import Variation
 from trajseg_db.db.datasets import lock_dataset
-from trajseg_db.db.points import PIECE_POINTS, RANGES, Points, Ranges, add_packed, read_points, replace_packed
-from trajseg_db.db.session import Session
-from trajseg_db.db.wire import microseconds, select_arrays, timestamps, unpack_array
+from trajseg_db.db.points import PIECE_POINTS, RANGES, Points, Ranges, read_points, replace_packed
+from trajseg_db.db.session import Row, Session
+from trajseg_db.db.wire import microseconds, select_arrays, timestamps
+from trajseg_db.readers import names
 
 REACH = 4 * cleaning.LONGEST_SPIKE  # fixes that can sway whether one is a spike
+PIECE_MEASUREMENTS = 4_000_000  # a dataset with many columns is read in smaller pieces
 
 
-def survey(session: Session, dataset_id: int) -> None:
-    """Every operation on the points begins here, so this also brings the statistics up to date."""
+def survey(session: Session, dataset_id: int) -> int:
+    """Every operation on the points begins here, so this also brings the statistics up to date.
+
+    Returns the number of spikes that were not flagged before.
+    """
     session.rows("SELECT trajseg_data.update_statistics()")
-    while session.value(
-        "SELECT EXISTS (SELECT FROM trajseg_data.trajectories"
-        " WHERE dataset_id = %(id)s::integer AND unsurveyed_from IS NOT NULL)",
-        id=dataset_id,
-    ):
+    n_spikes = 0
+    variations: dict[int, Variation] = defaultdict(Variation)  # by slot
+    while _has_unsurveyed(session, dataset_id):
         with session.transaction():
             lock_dataset(session, dataset_id)
+            columns = session.rows(
+                "SELECT name, slot, is_feature FROM trajseg_data.dataset_columns WHERE dataset_id = %(id)s::integer",
+                id=dataset_id,
+            )
+            n_slots = max((column["slot"] for column in columns), default=0)
+            piece_size = min(PIECE_POINTS, PIECE_MEASUREMENTS // max(n_slots, 1))
             ids, read_from, keep_from, keep_until, read_until = select_arrays(
                 session,
                 ("trajectory_id", "read_from", "keep_from", "keep_until", "read_until"),
-                f"trajseg_data.plan_survey(%(id)s::integer, {REACH}, {PIECE_POINTS})",
+                f"trajseg_data.plan_survey(%(id)s::integer, {REACH}, {piece_size})",
                 id=dataset_id,
             )
-            if len(ids):
-                points = read_points(session, dataset_id, Ranges(ids, read_from, read_until))
-                _survey_points(session, dataset_id, Ranges(ids, keep_from, keep_until), points)
+            if not len(ids):  # another survey was quicker
+                break
+            points = read_points(
+                session, dataset_id, Ranges(ids, read_from, read_until), range(1, n_slots + 1)
+            )
+            n_spikes += _survey_points(session, dataset_id, Ranges(ids, keep_from, keep_until), points)
+            undecided = [column for column in columns if not column["is_feature"]]
+            for column in undecided:
+                variations[column["slot"]].add(points.measurements[column["slot"] - 1], points.range)
+            if undecided and not _has_unsurveyed(session, dataset_id):
+                _judge_columns(session, dataset_id, undecided, variations)
+    return n_spikes
 
 
-def _survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> None:
-    """Survey one range a trajectory. Hold the dataset's lock."""
+def _has_unsurveyed(session: Session, dataset_id: int) -> bool:
+    return bool(
+        session.value(
+            "SELECT true FROM trajseg_data.trajectories"
+            " WHERE dataset_id = %(id)s::integer AND unsurveyed_from IS NOT NULL LIMIT 1",
+            id=dataset_id,
+        )
+    )
+
+
+def _judge_columns(
+    session: Session, dataset_id: int, columns: list[Row], variations: dict[int, Variation]
+) -> None:
+    """A column that has become a feature stays one."""
+    session.rows(
+        """UPDATE trajseg_data.dataset_columns
+        SET is_feature = name = ANY (%(features)s::text[]), is_angle = name = ANY (%(angles)s::text[])
+        WHERE dataset_id = %(id)s::integer AND NOT is_feature""",
+        id=dataset_id,
+        features=[
+            column["name"]
+            for column in columns
+            if variations[column["slot"]].is_measurement and not names.is_bookkeeping(column["name"])
+        ],
+        angles=[column["name"] for column in columns if names.is_angle(column["name"])],
+    )
+
+
+def _survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> int:
+    """Survey one range a trajectory, and count the new spikes. Hold the dataset's lock."""
     max_gap, max_speed = select_arrays(
         session,
         (
@@ -66,37 +113,7 @@ def _survey_points(session: Session, dataset_id: int, kept: Ranges, points: Poin
     )
     _replace_gaps(session, kept, points, found.gaps[is_kept[found.gaps]])
     replace_packed(session, kept, points._replace(is_spike=found.is_spike).take(is_kept))
-
-
-def add_surveyed(
-    session: Session,
-    dataset_id: int,
-    names: Sequence[str],
-    subjects: Sequence[str | None],
-    points: Points,
-    found: cleaning.Findings,
-) -> Ints:
-    """Add whole trajectories that were examined before being stored, which writes no row twice. Returns their ids."""
-    time, bounds = points.time, run_bounds(points.range)
-    first, last = time[bounds[:-1]], time[bounds[1:] - 1]
-    packed_ids = session.value(
-        """SELECT array_send(trajseg_data.add_surveyed_trajectories(%(id)s::integer, %(names)s::text[],
-            %(subjects)s::text[], %(sizes)s::bigint[], %(starts)s::timestamptz[], %(ends)s::timestamptz[],
-            %(max_gaps)s::bigint[], %(max_speeds)s::float8[]))""",
-        id=dataset_id,
-        names=names,
-        subjects=subjects,
-        sizes=np.diff(bounds),
-        starts=timestamps(first),
-        ends=timestamps(last),
-        max_gaps=found.max_gap,
-        max_speeds=found.max_speed,
-    )
-    ids = unpack_array(packed_ids)
-    if len(found.gaps):
-        _replace_gaps(session, Ranges(ids, first, last), points, found.gaps)
-    add_packed(session, ids, points)
-    return ids
+    return int(found.is_spike[flipped].sum())
 
 
 def _replace_gaps(session: Session, kept: Ranges, points: Points, gaps: Ints) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-_BLANKS = ["", "-", "--", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "<NA>", r"\N"]
-_BLANKS += ["NULL", "null", "Null", "NAN"]
+from trajseg_db.readers.rules import BLANKS
+
 _NUMBER_LIKE = r"^\W*\d[^:/-]*(?:[eE]-\d+\s*)?$"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d*)?$"
 _DEGREES = (
@@ -36,7 +36,7 @@ def as_text(cells: pl.Series, keeps_na: bool = False) -> pl.Series:
         text = cells.cast(pl.String).str.strip_suffix(".0")
     else:
         text = cells.cast(pl.String).str.strip_chars()
-    is_blank = text == "" if keeps_na else text.is_in(_BLANKS)
+    is_blank = text == "" if keeps_na else text.is_in(BLANKS)
     return (text.set(is_blank, None) if is_blank.any() else text).alias(cells.name)
 
 
@@ -52,7 +52,7 @@ def as_guarded_text(cells: pl.Series) -> pl.Series:
     if not text.str.starts_with("'").any():
         return text
     bare = text.str.strip_chars_start("'")
-    is_guarded = bare.str.contains(r"^[=+\-@]") | bare.is_in(_BLANKS[1:])
+    is_guarded = bare.str.contains(r"^[=+\-@]") | bare.is_in(BLANKS[1:])
     return text.str.strip_prefix("'").zip_with(is_guarded, text)
 
 

@@ -1,4 +1,4 @@
-"""Coordinate columns to WGS 84 longitudes from -180 to 180, and latitudes."""
+"""Coordinate columns to WGS 84 longitudes and latitudes."""
 
 import re
 from collections.abc import Callable
@@ -11,11 +11,9 @@ from trajseg_db.errors import InputError
 from trajseg_db.readers import names
 from trajseg_db.readers.cells.values import as_degrees, as_numbers, as_text, has_decimal_comma
 from trajseg_db.readers.columns.layout import Layout
-from trajseg_db.readers.rules import ENOUGH_POSITIONS, NEAR_ZERO_DEGREES
+from trajseg_db.readers.rules import AIS_NO_LONGITUDE
 
 _WKT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?M?\s*\(\s*([^\s()]+)\s+([^\s()]+)"
-# A longitude over 180 that is further than this from the rest of its track is a slip, not 0 to 360.
-_NEAR_DEGREES = 30
 
 Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
@@ -105,8 +103,8 @@ class PositionReader:
                 + "If they are projected, name their system, as in --crs EPSG:32633."
             )
 
-    def read(self, chunk: pl.DataFrame, track: pl.Series) -> pl.DataFrame:
-        """`lon`, `lat`, and `fault` where they cannot be used."""
+    def read(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        """`lon` and `lat`, `is_zero` where the cells say 0, 0, and `fault` where they are filled but no position."""
         cells = self._cells(chunk)
         x, y = (self._numbers(axis) * sign for axis, sign in zip(cells, self._signs, strict=True))
         if self._layout.hemispheres:
@@ -118,45 +116,11 @@ class PositionReader:
         is_zero = ((x == 0) & (y == 0)).fill_null(False)
         if self._transform:
             x, y = map(pl.Series, self._transform(x.to_numpy(), y.to_numpy()))
-        frame = pl.DataFrame({"lon": x, "lat": y, "is_read": is_read, "track": track})
-        if (x > 180).any():
-            frame = frame.with_columns(lon=_wrapped(is_ais=bool(self._layout.export.missing)))
-        is_placeholder = _placeholders(frame, is_zero) if is_zero.any() else is_zero
-        is_in_range = pl.col("lon").is_between(-180, 180) & pl.col("lat").is_between(-90, 90)
-        if frame.select(is_in_range.all(ignore_nulls=False)).item() and not is_placeholder.any():
-            return frame.select("lon", "lat", fault=pl.lit(None, pl.String))
-        fault = (
-            pl.when(as_text(cells[0]).is_null() | as_text(cells[1]).is_null() | is_placeholder)
-            .then(pl.lit("no position"))
-            .when(~pl.col("is_read"))
-            .then(pl.lit("unreadable position"))
-            .when(~is_in_range)
-            .then(pl.lit("position out of range"))
-        )
-        return frame.select("lon", "lat", fault=fault)
-
-
-def _placeholders(frame: pl.DataFrame, is_zero: pl.Series) -> pl.Series:
-    """The rows at 0, 0 in tracks that are plainly elsewhere."""
-    others = pl.struct("lon", "lat").filter(~pl.col("is_zero") & pl.col("is_read"))
-    lon, lat = frame.filter(is_zero).select("lon", "lat").row(0)  # a projection's zero is another place
-    is_near = pl.max_horizontal((pl.col("lon") - lon).abs(), (pl.col("lat") - lat).abs()) < NEAR_ZERO_DEGREES
-    is_elsewhere = (others.n_unique() >= ENOUGH_POSITIONS) & ~(is_near & ~pl.col("is_zero")).any()
-    return (
-        frame.with_columns(is_zero=is_zero).select(pl.col("is_zero") & is_elsewhere.over("track")).to_series()
-    )
-
-
-def _wrapped(is_ais: bool) -> pl.Expr:
-    """Longitudes of 0 to 360 as -180 to 180."""
-    lon = pl.col("lon")
-    is_over = lon.is_between(180, 360, closed="right") & ~((lon == 181) & is_ais)
-    over, under = pl.when(is_over).then(lon), pl.when(lon.abs() <= 180).then(lon)
-    is_near = pl.any_horizontal(
-        ((a - b + 180) % 360 - 180).abs() < _NEAR_DEGREES
-        for a in (over.min(), over.max())
-        for b in (under.min(), under.max())
-    )
-    is_usual = (over.count() >= under.count()) | is_near
-    # Rounded, since 350.1 - 360 is not quite the float that -9.9 is.
-    return pl.when(is_over & is_usual.over("track")).then((lon - 360).round(12)).otherwise(lon)
+        fault = pl.lit(None, pl.String)
+        if not is_read.all():
+            is_filled = as_text(cells[0]).is_not_null() & as_text(cells[1]).is_not_null()
+            fault = pl.when(is_filled & ~is_read).then(pl.lit("unreadable position"))
+        if self._layout.export.missing:
+            fault = pl.when(x == AIS_NO_LONGITUDE).then(pl.lit("position out of range")).otherwise(fault)
+        frame = pl.DataFrame({"lon": x, "lat": y, "is_zero": is_zero})
+        return frame.with_columns(pl.when(is_read).then(pl.col("lon", "lat")), fault=fault)

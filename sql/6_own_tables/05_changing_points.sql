@@ -12,15 +12,15 @@ DECLARE
     query text := trajseg_data.subquery(points_sql);
     shape record;
 BEGIN
-    EXECUTE pg_catalog.format('CREATE TEMP VIEW given_rows AS SELECT * FROM %s AS points_sql', query);
-    shape := trajseg_data.point_columns('pg_temp.given_rows'::text::regclass, current_user, trajseg_data.column_options(
+    EXECUTE pg_catalog.format('CREATE TEMP VIEW users_query AS SELECT * FROM %s AS points_sql', query);
+    shape := trajseg_data.point_columns('pg_temp.users_query'::text::regclass, current_user, trajseg_data.column_options(
         trajectory_column, time_column, geom_column, lon_column, lat_column, subject_column, label_column, timezone));
     EXECUTE pg_catalog.format(
-        'CREATE TEMP TABLE given_points ON COMMIT DROP AS
-         SELECT pg_catalog.row_number() OVER () AS row, %s FROM pg_temp.given_rows', shape.select_list);
-    DROP VIEW pg_temp.given_rows;
+        'CREATE TEMP TABLE query_rows ON COMMIT DROP AS
+         SELECT pg_catalog.row_number() OVER () AS row, %s FROM pg_temp.users_query', shape.select_list);
+    DROP VIEW pg_temp.users_query;
     SELECT * INTO n_rows, n_stored, n_repeats, n_rejected
-    FROM trajseg_data.store_given_points(dataset_id, 'add_points', shape.number_names, timezone);
+    FROM trajseg_data.store_query_rows(dataset_id, 'add_points', shape.number_names, timezone);
     IF n_rejected > 0 THEN
         RAISE WARNING '% of % rows were rejected.', n_rejected, n_rows USING HINT = 'trajseg.rejected_rows says why.';
     END IF;

@@ -128,13 +128,13 @@ BEGIN
         unread := unread_by_checksum(f, query);
         query := format('SELECT * FROM (%s) AS points', query);
     END IF;
-    CREATE TEMP TABLE given_points ON COMMIT DROP AS
-    SELECT * FROM read_as_reader(f, query || ' WHERE ' || unread.condition, NULL::given_point);
-    IF EXISTS (SELECT FROM pg_temp.given_points) THEN
+    CREATE TEMP TABLE query_rows ON COMMIT DROP AS
+    SELECT * FROM read_as_reader(f, query || ' WHERE ' || unread.condition, NULL::query_row);
+    IF EXISTS (SELECT FROM pg_temp.query_rows) THEN
         SELECT * INTO n_rows, n_stored, n_repeats, n_rejected
-        FROM store_given_points(dataset_id, source_name, shape.number_names, f.options ->> 'timezone');
+        FROM store_query_rows(dataset_id, source_name, shape.number_names, f.options ->> 'timezone');
     ELSE
-        DROP TABLE pg_temp.given_points;
+        DROP TABLE pg_temp.query_rows;
         SELECT 0, 0, 0, 0 INTO n_rows, n_stored, n_repeats, n_rejected;
     END IF;
     UPDATE follows o SET bookmark = unread.bookmark, read_at = clock_timestamp(), error = NULL

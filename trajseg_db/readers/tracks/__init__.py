@@ -1,1 +1,0 @@
-"""The fixes of all sources, gathered into trajectories."""
