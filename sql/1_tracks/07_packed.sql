@@ -39,12 +39,14 @@ END $$;
 CREATE OR REPLACE FUNCTION trajseg_data.remove_packed(
     trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[]
 ) RETURNS TABLE (ranges bytea, sizes bytea, fixes bytea, measurements bytea) LANGUAGE sql SET jit = off
-SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off  -- look each range up in the index
+SET enable_seqscan = off  -- look each range up in the index, even if the table was empty when it was analyzed
 BEGIN ATOMIC
     WITH removed AS (
         DELETE FROM packed_points p
-        USING unnest(trajectory_ids, froms, untils) WITH ORDINALITY AS r (trajectory_id, first, last, position)
-        WHERE p.trajectory_id = r.trajectory_id AND p.ended_at >= r.first AND p.started_at <= r.last
+        USING unnest(trajectory_ids, froms, untils) WITH ORDINALITY AS r (trajectory_id, first, last, position), LATERAL (
+            SELECT o.ctid AS address FROM packed_points o
+            WHERE o.trajectory_id = r.trajectory_id AND o.ended_at >= r.first AND o.started_at <= r.last OFFSET 0) hit
+        WHERE p.ctid = hit.address
         RETURNING r.position, CASE WHEN p.started_at < r.first OR p.ended_at > r.last THEN p.fixes END AS fixes, p.measurements
     )
     SELECT array_send(array_agg(b.position)), array_send(array_agg(n_packed(b.fixes))), string_agg(b.fixes, ''),

@@ -44,11 +44,13 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     has_points constant boolean := EXISTS (SELECT FROM trajectories t WHERE t.dataset_id = dataset_id AND t.n_points > 0);
-    has_odd_positions constant boolean := reject_unusable_rows();
-    trajectory_ids constant integer[] := identify_tracks(dataset_id);  -- of each track in turn
+    doubts record;
+    trajectory_ids integer[];  -- of each track in turn
     n_merged bigint;
 BEGIN
-    IF has_odd_positions THEN
+    doubts := reject_unusable_rows();
+    trajectory_ids := identify_tracks(dataset_id, doubts.tracks_with_faults);
+    IF doubts.has_odd_positions THEN
         PERFORM wrap_longitudes(dataset_id, trajectory_ids), reject_placeholders(dataset_id, trajectory_ids);
     END IF;
     PERFORM note_time_zone(dataset_id, zone);
@@ -57,18 +59,19 @@ BEGIN
     END IF;
     n_merged := settle_rivals(dataset_id, trajectory_ids);
     n_enriched := CASE WHEN has_points THEN compare_with_stored(dataset_id, trajectory_ids) ELSE 0 END;
-    SELECT * INTO n_examples, labels FROM put_given_labels(dataset_id, trajectory_ids);
 
+    -- One pass over the rows serves the labels, the account and the record of changes.
     CREATE TEMP TABLE tallies ON COMMIT DROP AS
-    SELECT trajectory_ids[g.track] AS trajectory_id, g.fault, g.fault IS NULL AND NOT g.is_stored AS is_new, count(*) AS n,
-        count(*) FILTER (WHERE g.is_invalid AND g.fault IS NULL) AS n_marked, min(g.time) AS first, max(g.time) AS last
-    FROM pg_temp.given_points g GROUP BY g.track, g.fault, g.is_stored;
-    SELECT coalesce(sum(t.n), 0) + n_merged, coalesce(sum(t.n) FILTER (WHERE t.is_new), 0), coalesce(sum(t.n_marked), 0),
-        count(DISTINCT nullif(t.trajectory_id, 0))
+    SELECT trajectory_ids[g.track] AS trajectory_id, g.fault, g.fault IS NULL AND NOT g.is_stored AS is_new, g.label,
+        g.is_invalid, count(*) AS n, min(g.time) AS first, max(g.time) AS last
+    FROM pg_temp.given_points g GROUP BY g.track, g.fault, g.is_stored, g.label, g.is_invalid;
+    SELECT coalesce(sum(t.n), 0) + n_merged, coalesce(sum(t.n) FILTER (WHERE t.is_new), 0),
+        coalesce(sum(t.n) FILTER (WHERE t.is_invalid AND t.fault IS NULL), 0), count(DISTINCT nullif(t.trajectory_id, 0))
     INTO n_rows, n_stored, n_invalid, n_trajectories FROM pg_temp.tallies t;
     SELECT coalesce(jsonb_object_agg(r.fault, r.n), '{}') INTO rejected
     FROM (SELECT t.fault, sum(t.n) AS n FROM pg_temp.tallies t WHERE t.fault IS NOT NULL GROUP BY t.fault) r;
 
+    SELECT * INTO n_examples, labels FROM put_given_labels(dataset_id, trajectory_ids);
     PERFORM put_rejected_rows(dataset_id) WHERE rejected <> '{}';
     PERFORM insert_new_points(dataset_id, trajectory_ids, n_stored) WHERE n_stored > 0;
     PERFORM note_changed_points(dataset_id, array_agg(c.id), array_agg(c.first), array_agg(c.last), array_agg(c.n))
@@ -93,7 +96,8 @@ EXCEPTION WHEN SQLSTATE 'TS000' THEN
 END $$;
 
 
--- In order of trajectory and time, so that a trajectory's fixes lie together on disk.
+-- In order of trajectory and time, so that a trajectory's fixes lie together on disk. One number for both sorts
+-- twice as fast as two columns: the years 1600 to 2199 are under 4e9 steps of 5 seconds, and the time breaks ties.
 CREATE OR REPLACE FUNCTION trajseg_data.insert_new_points(dataset_id integer, trajectory_ids integer[], n_new bigint)
 RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
@@ -107,7 +111,7 @@ BEGIN
         SELECT $1 + row_number() OVER (), time, %1$s, trajectory_id, is_invalid, ST_Point(lon_lat[0], lon_lat[1], 4326),
             coalesce(measurements, $3), texts
         FROM (SELECT $2[track] AS trajectory_id, * FROM pg_temp.given_points WHERE fault IS NULL AND NOT is_stored
-              ORDER BY 1, time) new_points $insert$, dataset_id)
+              ORDER BY ($2[track] * 4e9::float8 + date_part('epoch', time) / 5)::bigint, time) new_points $insert$, dataset_id)
     USING reserve_point_ids(n_new) - 1, trajectory_ids, no_measurements;
     PERFORM attach_points(dataset_id) WHERE are_first;
 END $$;

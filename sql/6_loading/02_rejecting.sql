@@ -1,26 +1,27 @@
 -- The given rows that are no fixes. `trajectory_ids` has the trajectory of each track in turn.
 
--- Returns whether any other row has a position that only its trajectory can show to be real or not.
-CREATE OR REPLACE FUNCTION trajseg_data.reject_unusable_rows() RETURNS boolean
+-- Also says whether any other row has a position that only its trajectory can show to be real or not.
+CREATE OR REPLACE FUNCTION trajseg_data.reject_unusable_rows(OUT tracks_with_faults integer[], OUT has_odd_positions boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     first constant timestamptz := vocabulary() ->> 'earliest';
     last constant timestamptz := vocabulary() ->> 'latest';
     nameless constant integer[] := ARRAY(SELECT t.track FROM pg_temp.given_tracks t WHERE t.name IS NULL);
-    has_odd_positions boolean;
 BEGIN
     WITH doubtful AS (
         UPDATE pg_temp.given_points g SET fault = CASE
+            WHEN g.fault IS NOT NULL THEN g.fault
             WHEN g.time IS NULL THEN 'no time'
             WHEN g.time NOT BETWEEN first AND last THEN 'time out of range'
             WHEN g.lon_lat IS NULL THEN 'no position'
             WHEN NOT g.lon_lat <@ box '(-180, -90), (360, 90)' THEN 'position out of range'
             WHEN g.track = ANY (nameless) THEN 'no trajectory id' END
-        WHERE g.fault IS NULL AND (g.is_zero OR g.track = ANY (nameless)
-            OR (g.time BETWEEN first AND last AND g.lon_lat <@ box '(-180, -90), (180, 90)') IS NOT TRUE)
-        RETURNING g.fault
-    ) SELECT count(*) > count(fault) INTO has_odd_positions FROM doubtful;
-    RETURN has_odd_positions;
+        WHERE g.fault IS NOT NULL OR g.is_zero OR g.track = ANY (nameless)
+            OR (g.time BETWEEN first AND last AND g.lon_lat <@ box '(-180, -90), (180, 90)') IS NOT TRUE
+        RETURNING g.track, g.fault
+    )
+    SELECT array_agg(DISTINCT d.track) FILTER (WHERE d.fault IS NOT NULL), count(*) > count(d.fault)
+    INTO tracks_with_faults, has_odd_positions FROM doubtful d;
 END $$;
 
 

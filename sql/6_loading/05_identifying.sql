@@ -2,7 +2,7 @@
 -- it joins a stored trajectory, or a track of another file, that has the same positions at the same times.
 
 -- The id of each track's trajectory in turn, adding those that are new, or 0 if all its rows are rejected.
-CREATE OR REPLACE FUNCTION trajseg_data.identify_tracks(dataset_id integer) RETURNS integer[]
+CREATE OR REPLACE FUNCTION trajseg_data.identify_tracks(dataset_id integer, tracks_with_faults integer[]) RETURNS integer[]
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
 DECLARE
@@ -10,7 +10,7 @@ DECLARE
     names text[];
     ids integer[];
 BEGIN
-    PERFORM check_given_ids(), name_by_ids(dataset_id);
+    PERFORM check_given_ids(), name_by_ids(dataset_id, tracks_with_faults);
     -- A spreadsheet saves the id 007 as 7, so that id is not sure either.
     unsure := ARRAY(
         SELECT g.track FROM pg_temp.given_tracks g WHERE g.trajectory IS NOT NULL AND (g.is_local OR g.trajectory IN (
@@ -45,12 +45,13 @@ END $$;
 
 
 -- Names the tracks that have a fix. Where two subjects each have a trip 1, those become "subject/1".
-CREATE OR REPLACE FUNCTION trajseg_data.name_by_ids(dataset_id integer) RETURNS void
+CREATE OR REPLACE FUNCTION trajseg_data.name_by_ids(dataset_id integer, tracks_with_faults integer[]) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_nestloop = off AS $$  -- there may be millions of tracks
 #variable_conflict use_variable
 BEGIN
     UPDATE pg_temp.given_tracks g SET trajectory = g.name
-    WHERE g.track IN (SELECT DISTINCT p.track FROM pg_temp.given_points p WHERE p.fault IS NULL);
+    WHERE g.track NOT IN (SELECT unnest(tracks_with_faults))
+        OR g.track IN (SELECT DISTINCT p.track FROM pg_temp.given_points p WHERE p.fault IS NULL);
 
     WITH claims AS (
         SELECT g.track, g.name, g.subject, g.subject || '/' || g.name AS full_name,

@@ -9,12 +9,9 @@ DECLARE
     names text[];
     runs record;
 BEGIN
-    CREATE TEMP TABLE labelled_spans ON COMMIT DROP AS
-    SELECT trajectory_ids[g.track] AS trajectory_id, g.label, count(*) AS n, min(g.time) AS first, max(g.time) AS last
-    FROM pg_temp.given_points g WHERE g.label IS NOT NULL AND g.fault IS NULL GROUP BY g.track, g.label;
-
     SELECT array_agg(s.label), put_labels(dataset_id, array_agg(s.label), array_agg(s.n)) INTO spellings, names
-    FROM (SELECT l.label, sum(l.n)::bigint AS n FROM pg_temp.labelled_spans l GROUP BY l.label) s;
+    FROM (SELECT l.label, sum(l.n)::bigint AS n FROM pg_temp.tallies l
+          WHERE l.label IS NOT NULL AND l.fault IS NULL GROUP BY l.label) s;
     labels := ARRAY(SELECT DISTINCT name COLLATE "C" FROM unnest(names) AS name WHERE name IS NOT NULL ORDER BY 1);
     n_examples := 0;
     IF labels <> '{}' THEN
@@ -23,7 +20,6 @@ BEGIN
         INTO runs FROM label_runs(dataset_id, trajectory_ids, jsonb_object(spellings, names)) r;
         n_examples := put_examples(dataset_id, runs.ids, runs.starts, runs.ends, runs.labels, 'file');
     END IF;
-    DROP TABLE pg_temp.labelled_spans;
 END $$;
 
 
@@ -36,7 +32,8 @@ LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN QUERY
     WITH spans AS MATERIALIZED (
-        SELECT l.trajectory_id AS id, min(l.first) AS since, max(l.last) AS until FROM pg_temp.labelled_spans l GROUP BY 1
+        SELECT l.trajectory_id AS id, min(l.first) AS since, max(l.last) AS until FROM pg_temp.tallies l
+        WHERE l.label IS NOT NULL AND l.fault IS NULL GROUP BY 1
     ), fixes AS (
         SELECT DISTINCT ON (f.id, f.time) f.* FROM (
             SELECT s.id, g.time, names ->> g.label AS name FROM pg_temp.given_points g
