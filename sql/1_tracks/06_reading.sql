@@ -1,25 +1,27 @@
 -- Fixes out to the driver, and geometries back in.
 
--- The fixes in ranges of times, both ends included, as arrays in binary form, which the driver reads without
--- parsing. ranges numbers each fix's range from 1, and adds the range count once if the fix is invalid, or
--- twice if it is a spike. measurements has one array a slot. No order is promised.
+-- The fixes in ranges of times, both ends included, in binary form, which the driver reads without parsing. The
+-- ranges lie end to end: the number of fixes in each, their times, their longitudes and latitudes in pairs, a byte
+-- of flags each, and for each range its measurements slot by slot.
 CREATE OR REPLACE FUNCTION trajseg_data.read_point_rows(
     dataset_id integer, trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[],
-    OUT ranges bytea, OUT times bytea, OUT lons bytea, OUT lats bytea, OUT measurements bytea[]
-) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET enable_bitmapscan = off
-SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+    OUT sizes bytea, OUT times bytea, OUT lon_lats bytea, OUT flags bytea, OUT measurements bytea
+) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off
+SET enable_bitmapscan = off SET enable_seqscan = off AS $$  -- the index gives fixes in order, which spares a sort
 BEGIN
     EXECUTE format($query$
-        SELECT array_send(array_agg(r.position::int + CASE WHEN p.is_invalid THEN $5 WHEN p.is_spike THEN 2 * $5 ELSE 0 END)),
-            array_send(array_agg(p.time)), array_send(array_agg(ST_X(p.geom))), array_send(array_agg(ST_Y(p.geom))),
-            ARRAY[%s]::bytea[]
-        FROM unnest($2, $3, $4) WITH ORDINALITY AS r (trajectory_id, first, last, position)
-        JOIN points p ON p.dataset_id = $1 AND p.trajectory_id = r.trajectory_id AND p.time BETWEEN r.first AND r.last
+        SELECT array_send(array_agg(f.n)), string_agg(f.times, ''), string_agg(f.lon_lats, ''), string_agg(f.flags, ''),
+            string_agg((SELECT string_agg(one_slot, '') FROM unnest(f.by_slot) AS one_slot), '') FILTER (WHERE f.by_slot <> '{}')
+        FROM unnest($2, $3, $4) AS r (trajectory_id, first, last), LATERAL (
+            SELECT count(*) AS n, string_agg(timestamptz_send(p.time), '') AS times,
+                string_agg(point_send(p.geom::point), '') AS lon_lats,
+                string_agg(CASE WHEN p.is_invalid THEN '\x01' WHEN p.is_spike THEN '\x02' ELSE '\x00'::bytea END, '') AS flags,
+                ARRAY[%s]::bytea[] AS by_slot
+            FROM points p WHERE p.dataset_id = $1 AND p.trajectory_id = r.trajectory_id AND p.time BETWEEN r.first AND r.last) f
         $query$,
-        (SELECT string_agg(format('array_send(array_agg(coalesce(p.measurements[%s], ''NaN'')))', slot), ', ')
+        (SELECT string_agg(format('string_agg(float8send(coalesce(p.measurements[%s], ''NaN'')), '''')', slot), ', ')
          FROM unnest(slots) AS slot))
-    INTO ranges, times, lons, lats, measurements
-    USING dataset_id, trajectory_ids, froms, untils, cardinality(trajectory_ids);
+    INTO sizes, times, lon_lats, flags, measurements USING dataset_id, trajectory_ids, froms, untils;
 END $$;
 
 

@@ -27,7 +27,8 @@ CREATE OR REPLACE AGGREGATE trajseg_data.first_values(jsonb) (SFUNC = filled_in,
 
 -- Sorting bare times, a month of a trajectory at a time, is three times as fast as sorting all the rows.
 CREATE OR REPLACE FUNCTION trajseg_data.shared_instants(trajectory_ids integer[])
-RETURNS TABLE (trajectory_id integer, instant timestamptz) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+RETURNS TABLE (trajectory_id integer, instant timestamptz) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT
+SET enable_sort = off AS $$
 BEGIN
     RETURN QUERY
     WITH months AS (

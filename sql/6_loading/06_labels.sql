@@ -29,27 +29,34 @@ CREATE OR REPLACE FUNCTION trajseg_data.label_runs(dataset_id integer, trajector
 RETURNS TABLE (trajectory_id integer, first timestamptz, last timestamptz, label text)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
+DECLARE
+    sinces timestamptz[];  -- by track: the labelled part of its trajectory
+    untils timestamptz[];
 BEGIN
-    RETURN QUERY
-    WITH spans AS MATERIALIZED (
+    SELECT array_agg(coalesce(s.since, 'infinity') ORDER BY t.track), array_agg(coalesce(s.until, '-infinity') ORDER BY t.track)
+    INTO sinces, untils FROM unnest(trajectory_ids) WITH ORDINALITY AS t (id, track) LEFT JOIN (
         SELECT l.trajectory_id AS id, min(l.first) AS since, max(l.last) AS until FROM pg_temp.tallies l
-        WHERE l.label IS NOT NULL AND l.fault IS NULL GROUP BY 1
-    ), fixes AS (
+        WHERE l.label IS NOT NULL AND l.fault IS NULL GROUP BY 1) s USING (id);
+    RETURN QUERY
+    WITH fixes AS (
         SELECT DISTINCT ON (f.id, f.time) f.* FROM (
-            SELECT s.id, g.time, names ->> g.label AS name FROM pg_temp.given_points g
-            JOIN spans s ON s.id = trajectory_ids[g.track] AND g.time BETWEEN s.since AND s.until WHERE g.fault IS NULL
+            SELECT trajectory_ids[g.track] AS id, g.time, g.label, g.track FROM pg_temp.given_points g
+            WHERE g.time >= sinces[g.track] AND g.time <= untils[g.track] AND g.fault IS NULL
             UNION ALL
-            SELECT s.id, stored.time, NULL FROM spans s, LATERAL (
+            SELECT s.id, stored.time, NULL, NULL
+            FROM (SELECT DISTINCT * FROM unnest(trajectory_ids, sinces, untils) AS u (id, since, until) WHERE since <= until) s, LATERAL (
                 SELECT p.time FROM points p
                 WHERE p.dataset_id = dataset_id AND p.trajectory_id = s.id AND p.time BETWEEN s.since AND s.until
-                OFFSET 0) stored) f  -- keeps this a look-up for each span
-        ORDER BY f.id, f.time, f.name NULLS LAST
-    ), marked AS (
-        SELECT f.*, f.name IS DISTINCT FROM lag(f.name) OVER w AS is_first, f.name IS DISTINCT FROM lead(f.name) OVER w AS is_last
+                OFFSET 0) stored) f  -- keeps this a look-up for each trajectory
+        ORDER BY f.id, f.time, f.label NULLS LAST
+    ), steps AS (
+        SELECT f.*, lag(f.time) OVER w AS time_before, lag(f.label) OVER w AS label_before
         FROM fixes f WINDOW w AS (PARTITION BY f.id ORDER BY f.time)
-    ), edges AS (
-        SELECT m.*, CASE WHEN m.is_last THEN m.time ELSE lead(m.time) OVER (PARTITION BY m.id ORDER BY m.time) END AS until
-        FROM marked m WHERE m.name IS NOT NULL AND (m.is_first OR m.is_last)
+    ), changes AS (
+        SELECT s.id, s.time, names ->> s.label AS name,
+            coalesce(lead(s.time_before) OVER (PARTITION BY s.id ORDER BY s.time), untils[s.track]) AS until
+        FROM steps s
+        WHERE CASE WHEN s.label IS DISTINCT FROM s.label_before THEN names ->> s.label IS DISTINCT FROM names ->> s.label_before END
     )
-    SELECT e.id, e.time, e.until, e.name FROM edges e WHERE e.is_first;
+    SELECT c.id, c.time, c.until, c.name FROM changes c WHERE c.name IS NOT NULL;
 END $$;

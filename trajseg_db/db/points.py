@@ -8,9 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trajseg_db.core.arrays import Bools, Floats, Ints, expand_ranges, offsets, run_bounds, search_pairs
+from trajseg_db.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    expand_ranges,
+    offsets,
+    owners,
+    run_bounds,
+    search_pairs,
+)
 from trajseg_db.db.session import Row, Session
-from trajseg_db.db.wire import timestamps, unpack_array
+from trajseg_db.db.wire import POSTGRES_EPOCH_US, timestamps, unpack_array
 
 # earliest() and latest() in SQL.
 EARLIEST, LATEST = (int(np.datetime64(day, "us").astype(np.int64)) for day in ("0002-01-01", "9999-01-01"))
@@ -82,12 +91,15 @@ def read_points(session: Session, dataset_id: int, ranges: Ranges, slots: Sequen
         dataset_id=dataset_id,
         **wanted,
     )
-    flags, index = np.divmod(unpack_array(row["ranges"]) - 1, len(ranges.first))
-    numbers = np.array(
-        [unpack_array(column) for column in (row["lons"], row["lats"], *row["measurements"])], np.float64
+    sizes = unpack_array(row["sizes"])
+    time = np.frombuffer(row["times"] or b"", ">i8") + POSTGRES_EPOCH_US
+    lon, lat = np.frombuffer(row["lon_lats"] or b"", ">f8").reshape(-1, 2).T.astype(np.float64, order="C")
+    flags = np.frombuffer(row["flags"] or b"", np.uint8)
+    values = np.frombuffer(row["measurements"] or b"", ">f8").astype(np.float64)
+    measurements = values[_packed_positions(sizes, len(slots))]
+    return _in_order(
+        Points(owners(offsets(sizes)), time, lon, lat, flags == _INVALID, flags == _SPIKE, measurements)
     )
-    time, (lon, lat), measurements = unpack_array(row["times"]), numbers[:2], numbers[2:]
-    return _in_order(Points(index, time, lon, lat, flags == _INVALID, flags == _SPIKE, measurements))
 
 
 def _unpack(blocks: Row, n_slots: int) -> Points:
