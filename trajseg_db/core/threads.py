@@ -53,7 +53,7 @@ def one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
             yield item
 
 
-def map_aside(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_aside(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """Work on each item in a thread. The caller's thread makes the next, since GDAL keeps errors by thread."""
     with ThreadPoolExecutor(1) as pool:
         pending = []

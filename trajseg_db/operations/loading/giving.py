@@ -1,6 +1,7 @@
 """Handing the typed rows of files and frames to SQL, in the tables of begin_loading()."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 
 import polars as pl
@@ -31,8 +32,10 @@ def give_sources(
     while True:
         progress.begin("Reading")
         load = Load(sources, options, is_numeric)
-        with connection.transaction():
-            for n_rows in map_aside(partial(_give_chunk, connection, dataset_id), load.chunks()):
+        sent = map_aside(partial(_give_chunk, connection, dataset_id), load.chunks())
+        # On an error, the thread that sends must end before the rollback.
+        with connection.transaction(), closing(sent):
+            for n_rows in sent:
                 progress.advance(n_rows)
             if load.attributes.were_read_rightly:
                 return load
