@@ -61,7 +61,9 @@ RETURNS trajseg_data.place_settings LANGUAGE plpgsql SET search_path FROM CURREN
 DECLARE
     sample_size constant integer := 2000;
     counted_size constant integer := 500;  -- counting neighbours costs more, so it takes a part of the sample
-    most_neighbours constant integer := 200;
+    most_k constant integer := 200;
+    most_counted constant integer := 202;  -- where the curve of counts ends, which sways its knee
+    most_min_points constant integer := 100;
     usual_min_points constant integer := 5;
     usual_eps_m constant float8 := 50;
     least_eps_m constant float8 := 10;
@@ -72,9 +74,9 @@ DECLARE
 BEGIN
     s.eps_m := s.options ->> 'eps_m';
     s.min_points := s.options ->> 'min_points';
-    s.k := least(coalesce(nullif(s.min_points, 1), usual_min_points) - 1, most_neighbours);
+    s.k := least(coalesce(nullif(s.min_points, 1), usual_min_points) - 1, most_k);
 
-    PERFORM tile_pending(most_neighbours + 1);
+    PERFORM tile_pending(most_counted);
     -- The draw depends on the points alone, not on their order or ids.
     SELECT array_agg(scope) AS scopes, array_agg(point(x, y)) AS positions INTO sample
     FROM (
@@ -100,9 +102,9 @@ BEGIN
         WHEN s.method = 'dbscan' THEN usual_min_points
         ELSE least(greatest(usual_min_points, 1 + knee(ARRAY(
             SELECT (SELECT count(*) FROM (
-                SELECT FROM neighbourhood(scope, xy, eps_arc(s.eps_m)) LIMIT most_neighbours) _)
+                SELECT FROM neighbourhood(scope, xy, eps_arc(s.eps_m)) LIMIT most_counted) _)
             FROM unnest(sample.scopes[:counted_size], sample.positions[:counted_size]) AS drawn (scope, xy)
-            ORDER BY 1))), most_neighbours / 2)
+            ORDER BY 1))), most_min_points)
     END);
     RETURN s;
 END $$;
