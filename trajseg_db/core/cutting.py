@@ -10,6 +10,8 @@ from trajseg_db.core.features import motion, point_features, segment_features, u
 from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL, Fixes
 from trajseg_db.core.lines import Lines, make_lines
 from trajseg_db.core.segmenter import Segmenter, Segments
+from trajseg_db.core.sphere import distance_m
+from trajseg_db.core.travel import stay_radius_m, travelled_m
 
 MOVE = "move"
 
@@ -37,6 +39,7 @@ class Cut(NamedTuple):
     length_m: Floats
     centre_lon: Floats
     centre_lat: Floats
+    radius_m: Floats  # that of a stay here, by default
     features: Floats  # a row a segment, in the order of `feature_names`
     line_start: Ints  # half-open ranges of the fixes without outliers
     line_end: Ints
@@ -146,10 +149,18 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
     xyz = unit_vectors(good.lon, good.lat)
     moves = motion(good, xyz)
     points = point_features(good, _described(segmenter), moves)
-    step_in, inner_steps = np.nan_to_num(moves.step[pieces.start]), np.nan_to_num(moves.step)
+    inner_steps = travelled_m(good, xyz, moves.step)
+    step_in = inner_steps[pieces.start]
     inner_steps[pieces.start] = 0
     piece = owners(np.append(pieces.start, len(good)))
-    x, y, z, inner_m = (np.bincount(piece, values) for values in (*xyz.T, inner_steps))
+    first, last = pieces.start, pieces.end - 1
+    # Whatever goes back and forth within a stay is jitter.
+    net_m = distance_m(good.lon[first], good.lat[first], good.lon[last], good.lat[last])
+    inner_m = np.where(pieces.is_stay, net_m, np.bincount(piece, inner_steps))
+    # A position holds until the next fix, so a stay that was silent lies where the silence began.
+    held = np.diff(good.time, append=good.time[-1:]).astype(np.float64)
+    held[last] = 1
+    x, y, z = (np.bincount(piece, axis * held) for axis in xyz.T)
     made = Cut(
         track=fixes.track[start],
         start=start,
@@ -167,6 +178,7 @@ def cut(segmenter: Segmenter, fixes: Fixes) -> Cut:
         length_m=inner_m + step_in * owns_step_in + np.roll(step_in, -1) * owns_step_out,
         centre_lon=np.degrees(np.arctan2(y, x)),
         centre_lat=np.degrees(np.arctan2(z, np.hypot(x, y))),
+        radius_m=stay_radius_m(good.noise_m[first]),
         features=np.column_stack(list(segment_features(good, points, pieces.start, pieces.end).values())),
         line_start=line_start,
         line_end=line_end,

@@ -26,8 +26,9 @@ class Fixes:
     track: Ints  # any number that tells the tracks apart; no result may depend on its value
     stretch: Ints  # likewise for stretches; it changes wherever `track` does
     known: Ints  # the label that an example gives the fix, as an index, or NO_LABEL
-    bridgeable: Bools  # whether a stay may reach over a gap that ends at this fix
+    bridgeable: Bools  # whether a silence ends at this fix, over which a stay may reach
     is_outlier: Bools  # segmenters never see these: they get `without_outliers()`
+    noise_m: Floats  # how far positions scatter here: a standard deviation along each axis
     columns: Mapping[str, Floats] = field(default_factory=dict)  # measurements, NaN where missing
     angles: frozenset[str] = frozenset()  # the columns that are degrees on a circle
 
@@ -74,6 +75,7 @@ class Fixes:
             known=self.known[rows],
             bridgeable=self.bridgeable[rows],
             is_outlier=self.is_outlier[rows],
+            noise_m=self.noise_m[rows],
             columns={name: values[rows] for name, values in self.columns.items()},
         )
 
@@ -89,8 +91,9 @@ class Fixes:
         return replace(self, known=np.full(len(self), NO_LABEL))
 
 
-def stretch_numbers(track: Ints, time: Ints, max_gap: Ints | int) -> Ints:
-    """Number the stretches, given the longest step (microseconds) that may end at each fix."""
-    starts = np.ones(len(time), np.bool_)
-    starts[1:] = (track[1:] != track[:-1]) | (np.diff(time) > np.broadcast_to(max_gap, time.shape)[1:])
+def stretch_numbers(track: Ints, after_gaps: Ints) -> Ints:
+    """Number the stretches, given the fixes at which a gap ends."""
+    starts = np.ones(len(track), np.bool_)
+    starts[1:] = track[1:] != track[:-1]
+    starts[after_gaps] = True
     return np.cumsum(starts, dtype=np.int64)

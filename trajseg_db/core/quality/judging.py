@@ -1,0 +1,101 @@
+"""From raw fixes to all that is known of their quality."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
+from trajseg_db.core.quality import noise, outliers, silences
+from trajseg_db.core.quality.path import Path
+
+REACH = 256  # good fixes on each side that can sway a verdict: the windows of all the steps below, added up
+# A position is estimated if the device gives it an error this large, or the track scatters this much.
+LARGE_STATED_ERROR_M, LARGE_NOISE_M = 50, 200
+LEAST_ERROR_M = 3
+SHORTEST_JUMP = 10  # times the noise
+
+
+class Limits(NamedTuple):
+    """What the user gave. None leaves it to the fixes nearby."""
+
+    max_gap_s: float | None = None
+    max_speed_mps: float | None = None
+
+
+class RawFixes(NamedTuple):
+    """In order of track, then time."""
+
+    track: Ints
+    time: Ints
+    lon: Floats
+    lat: Floats
+    is_invalid: Bools  # says the source
+    error_m: Floats | None = None  # east and north, as the device states it, or NaN
+
+
+class Verdicts(NamedTuple):
+    """One element a fix."""
+
+    is_spike: Bools  # an outlier by our judgement
+    is_second_source: Bools  # those of them that seem to come from another device
+    ends_silence: Bools
+    ends_jump: Bools  # the step before it joins two sources, and so is a gap however short
+    is_bridgeable: Bools  # a stay may reach over the silence between the last good fix and this one
+    is_estimated: Bools
+    lon: Floats  # of the path: the fix's own position unless it is estimated
+    lat: Floats
+    noise_level: Ints
+
+
+def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, list[Limits]]:
+    """Also returns the limits in force at the end of each track."""
+    flags = np.zeros((6, len(raw.time)), np.bool_)
+    found = Verdicts._make((*flags, raw.lon.copy(), raw.lat.copy(), np.zeros(len(raw.time), np.int64)))
+    every = Path.of(raw.track, raw.time, raw.lon, raw.lat)
+    found.ends_silence[:] = silences.find_silences(every, limits.max_gap_s)
+
+    valid = np.flatnonzero(~raw.is_invalid)
+    found.is_spike[valid], found.is_second_source[valid] = outliers.find_outliers(
+        every.take(valid), limits.max_speed_mps
+    )
+
+    good = np.flatnonzero(~(raw.is_invalid | found.is_spike))
+    path = every.take(good)
+    noise_m = noise.find_noise_m(path)
+    stated_m = np.full((len(good), 2), np.nan) if raw.error_m is None else raw.error_m[good]
+    is_vague = np.where(
+        np.isnan(stated_m[:, 0]), noise_m >= LARGE_NOISE_M, stated_m.max(axis=1) >= LARGE_STATED_ERROR_M
+    )
+    if is_vague.any():
+        from trajseg_db.core.quality.smoothing import smooth  # only such tracks wait for numba to load
+
+        error_m, left_m = (
+            np.where(np.isnan(stated_m), noise_m[:, None], stated_m).clip(LEAST_ERROR_M),
+            noise_m.copy(),
+        )
+        vague = good[is_vague]
+        found.lon[vague], found.lat[vague], left_m[is_vague] = smooth(path, error_m, np.flatnonzero(is_vague))
+        found.is_estimated[vague] = True
+        noise_m = np.where(
+            is_vague, noise.typical_nearby(path, left_m, np.ones(len(good), np.bool_)), noise_m
+        )
+        path = Path.of(path.track, path.time, found.lon[good], found.lat[good])
+    found.noise_level[good] = noise.as_level(noise_m)
+
+    # Where the track passes from one source to the other, no path leads across.
+    is_contested = every.nearby.sum(found.is_second_source, outliers.VOTERS)[good] > 0
+    is_jump = outliers.impossible_steps(path, limits.max_speed_mps) & (path.step_m > SHORTEST_JUMP * noise_m)
+    is_jump &= is_contested | (path.step_m > outliers.GROSS_STEP_M) & (path.step_mps > outliers.CAR_MPS)
+    found.ends_jump[good] = is_jump
+    if not limits.max_gap_s:
+        found.is_bridgeable[good] = np.diff(np.cumsum(found.ends_silence)[good], prepend=0) > 0
+        found.is_bridgeable[good[path.nearby.first]] = False
+    return found, _last_limits(every, limits)
+
+
+def _last_limits(path: Path, given: Limits) -> list[Limits]:
+    last = run_bounds(path.track)[1:] - 1
+    gaps = np.full(len(last), given.max_gap_s) if given.max_gap_s else silences.step_limits_s(path, last)
+    return list(
+        map(Limits, gaps.tolist(), outliers.speed_limits_mps(path, last, given.max_speed_mps).tolist())
+    )

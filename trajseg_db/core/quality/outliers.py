@@ -1,0 +1,227 @@
+"""Outliers are excursions: the track jumps away, and soon jumps back to go on where it was.
+
+That is how a spike looks, a stray fix indoors, a bounce to a cell mast, and a second device under the same id.
+A real errand gets to its far end step by step.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trajseg_db.core.arrays import Bools, Floats, Ints, expand_ranges
+from trajseg_db.core.quality.path import Path
+
+# No step is impossible below the speed of a fast car, nor below twice that at which the track travels nearby.
+CAR_MPS, TRAVEL_FACTOR, TRAVEL_FIXES = 50.0, 2, 16
+STRAIGHT = 0.7  # of the way along two steps, the share that travel gains
+CONTRAST = 3  # a jump is this many times as fast as the track beside it, and as long as the way past it
+JITTER_M, SHORTEST_STRAY_M = 30, 100
+# A drive there and back fits between sparse fixes but not between frequent ones, so this speed rises with the step.
+BRISK_STEPS_S, BRISK_MPS = (60, 300), (15.0, CAR_MPS)
+LONGEST_SPIKE, LONGEST_EXCURSION = 3, 24  # fixes
+STRAY_S, BOUNCE_S = (
+    300,
+    1800,
+)  # how long a slower excursion of one fix may take, and one to a mast or another device
+# After a long silence any place can be reached, so for a gross detour one impossible step is enough.
+GROSS_DETOUR, GROSS_STEP_M = 20, 1e5
+FAR_M, FAR_MPS = 2e6, 12.5  # no car keeps that up for days
+VOTERS = 32  # fixes on each side that tell the track from the excursion
+CLEAR_MAJORITY = 1.4
+RECURRENT = 4  # so many excursions along one path, among the voters, are a second source
+# Between equal sources the one further in this direction is kept, so that the choice is the same all along.
+TIE_BREAK = (0.48, 0.36, 0.8)
+
+
+class Outliers(NamedTuple):
+    is_outlier: Bools
+    is_second_source: Bools
+
+
+def speed_limits_mps(path: Path, steps: Ints, max_speed_mps: float | None) -> Floats:
+    """The speed above which each of these steps is impossible. Only two straight steps in a row show travel."""
+    if max_speed_mps:
+        return np.full(len(steps), max_speed_mps)
+    travel_mps = np.zeros(len(steps))
+    for offset in range(-TRAVEL_FIXES, TRAVEL_FIXES + 1):
+        end = path.nearby.at(steps, offset)
+        middle = path.nearby.at(end, -1)
+        is_straight = path.metres(path.nearby.at(middle, -1), end) >= STRAIGHT * (
+            path.step_m[middle] + path.step_m[end]
+        )
+        travel_mps = np.maximum(
+            travel_mps, np.minimum(path.step_mps[middle], path.step_mps[end]) * is_straight
+        )
+    return CAR_MPS + TRAVEL_FACTOR * travel_mps
+
+
+def impossible_steps(path: Path, max_speed_mps: float | None) -> Bools:
+    is_impossible = path.step_mps > (max_speed_mps or CAR_MPS)
+    steps = np.flatnonzero(is_impossible)
+    is_impossible[steps] = path.step_mps[steps] > speed_limits_mps(path, steps, max_speed_mps)
+    return is_impossible
+
+
+class _Steps(NamedTuple):
+    """What each step is like."""
+
+    is_impossible: Bools
+    is_brisk: Bools
+    leaves_abruptly: Bools  # it is much faster than the track before it
+    returns_abruptly: Bools  # likewise after it
+
+    @property
+    def is_jump(self) -> Bools:
+        return self.is_impossible | self.leaves_abruptly | self.returns_abruptly
+
+
+def _describe_steps(path: Path, max_speed_mps: float | None) -> _Steps:
+    is_impossible = impossible_steps(path, max_speed_mps)
+    if max_speed_mps:
+        return _Steps(is_impossible, is_impossible, is_impossible, is_impossible)
+    is_brisk = path.step_mps > np.interp(path.step_s, BRISK_STEPS_S, BRISK_MPS)
+    # The calmer of two ways to each fix, since the one beside it may belong to another excursion.
+    one_back = (path.step_m - JITTER_M).clip(0) / path.step_s
+    two_back = (path.metres_back(2) - JITTER_M).clip(0) / (path.step_s + np.roll(path.step_s, 1))
+    before = np.minimum(np.roll(one_back, 1), np.roll(two_back, 1))
+    after = np.minimum(np.roll(one_back, -1), np.roll(two_back, -2))
+    is_long = (path.step_m > SHORTEST_STRAY_M) | (is_brisk & (path.step_m > JITTER_M))
+    return _Steps(
+        is_impossible,
+        is_brisk,
+        is_long & (path.step_mps > CONTRAST * before),
+        is_long & (path.step_mps > CONTRAST * after),
+    )
+
+
+def _find_excursions(path: Path, steps: _Steps) -> tuple[Ints, Ints]:
+    """Half-open ranges of fixes. Each ends at the first jump that comes back near where the track left."""
+    is_jump = steps.is_jump | (path.step_m > GROSS_STEP_M)
+    start = np.flatnonzero(steps.is_impossible | steps.leaves_abruptly | (path.step_m > GROSS_STEP_M))
+    starts, ends = [], []
+    for n_fixes in range(1, LONGEST_EXCURSION + 1):
+        start = start[start + n_fixes <= path.nearby.last[start]]
+        tried = start[is_jump[start + n_fixes]]
+        end = tried + n_fixes
+        is_back = path.step_m[tried] + path.step_m[end] > CONTRAST * path.metres(tried - 1, end)
+        is_back &= CONTRAST * np.minimum(path.step_m[tried], path.step_m[end]) > np.maximum(
+            path.step_m[tried], path.step_m[end]
+        )
+        starts.append(tried[is_back])
+        ends.append(end[is_back])
+        start = np.setdiff1d(start, starts[-1], assume_unique=True)
+    return np.concatenate(starts), np.concatenate(ends)
+
+
+class _Votes(NamedTuple):
+    n_on_track: Ints
+    n_on_excursion: Ints
+    n_returns: Ints  # of the track to the excursion's own path
+
+
+def _vote(path: Path, is_jump: Bools, start: Ints, end: Ints) -> _Votes:
+    """Follow both paths outward. A fix lies on that of the fix before it, or after a jump on the nearer one."""
+    votes = _Votes(np.zeros_like(start), end - start, np.zeros_like(start))
+    near_m = path.step_m[start] / CONTRAST
+    for direction, track_head, excursion_head in ((-1, start - 1, start), (1, end, end - 1)):
+        fix, is_away = track_head, np.zeros(len(start), np.bool_)
+        votes.n_on_track[:] += 1
+        for _ in range(VOTERS):
+            previous, fix = fix, path.nearby.at(fix, direction)
+            jumps = np.flatnonzero(is_jump[np.maximum(previous, fix)] & (fix != previous))
+            from_excursion = path.metres(fix[jumps], excursion_head[jumps])
+            is_nearer = (from_excursion < path.metres(fix[jumps], track_head[jumps])) & (
+                is_away[jumps] | (from_excursion < near_m[jumps])
+            )
+            votes.n_returns[jumps] += is_nearer & ~is_away[jumps]
+            is_away[jumps] = is_nearer
+            track_head, excursion_head = (
+                np.where(is_away, track_head, fix),
+                np.where(is_away, fix, excursion_head),
+            )
+            votes.n_on_track[:] += ~is_away & (fix != previous)
+            votes.n_on_excursion[:] += is_away & (fix != previous)
+    return votes
+
+
+def _spread_m(path: Path, start: Ints, end: Ints) -> Floats:
+    """The longest step inside each excursion."""
+    inner = (np.minimum(start + n, end - 1) for n in range(1, LONGEST_EXCURSION))
+    return np.max([path.step_m[step] * (step > start) for step in inner], axis=0)
+
+
+def _are_gross(path: Path, steps: _Steps, start: Ints, end: Ints) -> Bools:
+    is_gross = np.zeros(len(start), np.bool_)
+    for step in (start, end):
+        is_gross |= steps.is_impossible[step] & (path.step_m[step] > GROSS_STEP_M)
+        # Several fixes in a far place are more likely a visit by air.
+        is_gross |= (end - start == 1) & (path.step_m[step] > FAR_M) & (path.step_mps[step] > FAR_MPS)
+    is_detour = path.step_m[start] + path.step_m[end] > GROSS_DETOUR * path.metres(start - 1, end)
+    return is_gross & is_detour & (end - start <= LONGEST_SPIKE)
+
+
+def _lone_ends(path: Path, is_impossible: Bools) -> Bools:
+    """At a track's end there is no way back to go by, so the step must be impossible and the next two not."""
+    steps = np.flatnonzero(is_impossible & (path.step_mps > CAR_MPS))
+    is_alone = path.nearby.sum(is_impossible, 2)[steps] == 1
+    steps = steps[is_alone & (path.nearby.last[steps] - path.nearby.first[steps] >= LONGEST_SPIKE)]
+    is_lone_end = np.zeros(len(path), np.bool_)
+    is_lone_end[steps[steps - 1 == path.nearby.first[steps]] - 1] = True
+    is_lone_end[steps[steps == path.nearby.last[steps]]] = True
+    return is_lone_end
+
+
+def _echoes(path: Path, is_outlier: Bools) -> Ints:
+    """Fixes that turn aside to where outliers nearby are. Near its start, a real trip hides such a jump."""
+    rows = np.flatnonzero(
+        (path.nearby.sum(is_outlier, VOTERS) > 0) & ~is_outlier & (path.step_m > SHORTEST_STRAY_M)
+    )
+    before, after = rows - 1, path.nearby.at(rows, 1)
+    shorter_m = np.minimum(path.step_m[rows], path.metres(rows, after))
+    is_aside = (path.step_m[rows] + path.step_m[after] > 2 * path.metres(before, after)) & (
+        shorter_m > SHORTEST_STRAY_M
+    )
+    rows = rows[
+        is_aside & ~is_outlier[before] & ~is_outlier[after] & (path.seconds(before, after) <= BOUNCE_S)
+    ]
+    is_echo = np.zeros(len(rows), np.bool_)
+    for offset in range(-VOTERS, VOTERS + 1):
+        other = path.nearby.at(rows, offset)
+        is_echo |= is_outlier[other] & (path.metres(rows, other) < JITTER_M * 2)
+    return rows[is_echo]
+
+
+def find_outliers(path: Path, max_speed_mps: float | None) -> Outliers:
+    steps = _describe_steps(path, max_speed_mps)
+    start, end = _find_excursions(path, steps)
+    n_fixes, away_s, spread_m = end - start, path.seconds(start - 1, end), _spread_m(path, start, end)
+    is_certain = steps.is_impossible[start] & steps.is_impossible[end] | _are_gross(path, steps, start, end)
+    is_abrupt = (
+        steps.leaves_abruptly[start]
+        & steps.returns_abruptly[end]
+        & (CONTRAST * spread_m < path.step_m[start])
+    )
+    is_spike = steps.is_brisk[start] & steps.is_brisk[end] & (n_fixes <= LONGEST_SPIKE)
+    is_stray = (n_fixes == 1) & (away_s <= STRAY_S)
+    # A mast is always in exactly the same place, which a receiver's own fixes are not.
+    is_bounce = (n_fixes > 1) & (spread_m == 0) & (path.step_m[start - 1] > 0)
+    is_suspect = is_certain | is_abrupt & (is_spike | (away_s <= BOUNCE_S))
+    is_plain = (is_certain | is_spike | is_stray | is_bounce)[is_suspect]
+    start, end = start[is_suspect], end[is_suspect]
+
+    votes = _vote(path, steps.is_jump, start, end)
+    is_recurrent = votes.n_returns + 1 >= RECURRENT
+    is_minority = votes.n_on_track > CLEAR_MAJORITY * votes.n_on_excursion
+    is_tie = ~is_minority & (votes.n_on_excursion <= CLEAR_MAJORITY * votes.n_on_track)
+    lead = sum(
+        weight * (axis[start] - axis[start - 1]) for weight, axis in zip(TIE_BREAK, path.xyz, strict=True)
+    )
+    is_second = is_recurrent & (is_minority | is_tie & (lead < 0))
+    is_false = is_second | is_plain & is_minority
+
+    found = Outliers(_lone_ends(path, steps.is_impossible), np.zeros(len(path), np.bool_))
+    found.is_outlier[expand_ranges(start[is_false], end[is_false])] = True
+    found.is_second_source[expand_ranges(start[is_second], end[is_second])] = True
+    if not max_speed_mps:
+        found.is_outlier[_echoes(path, found.is_second_source)] = True
+    return found
