@@ -12,7 +12,6 @@ from tests.real_data import data_file
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 from trajseg_db.db.connection import connect
 from trajseg_db.errors import InputError
-from trajseg_db.operations.loading import survey
 from trajseg_db.operations.loading.importing import Limits, import_tracks
 from trajseg_db.operations.loading.label import label_range
 from trajseg_db.operations.progress import Progress
@@ -170,7 +169,7 @@ def test_a_long_trajectory_in_pieces_gives_what_it_gives_whole(db, monkeypatch):
     rows = pl.concat([track([0], [0], "a", label="y"), long, long[::7], track([0], [0], "c", label="z")])
     whole = import_tracks(db, "whole", [rows])
     monkeypatch.setattr(table, "CELLS_PER_CHUNK", 1500)
-    monkeypatch.setattr(survey, "PIECE_POINTS", 700)
+    monkeypatch.setattr("trajseg_db.db.points.PIECE_POINTS", 700)
     pieces = import_tracks(db, "d", [rows.sample(fraction=1, shuffle=True, seed=0)])
     assert pieces.n_examples == whole.n_examples == 3
     for result in (whole, pieces):

@@ -21,15 +21,14 @@ def assert_reads_as_rows(db, random):
     parts = np.sort(random.integers(first, last + 1, (2, len(ids))), axis=0)
     for ranges in (points.whole(ids), points.Ranges(ids, *parts)):
         found = points.read_points(db, dataset_id(db, "d"), ranges, slots=[3, 1, 9, 2])
-        with db.driver.transaction(force_rollback=True):
-            db.rows("SELECT trajseg_data.mark_all_unsurveyed(trajseg_data.dataset_id('d'))")
-            rows = points.read_points(db, dataset_id(db, "d"), ranges, slots=[3, 1, 9, 2])
-        np.testing.assert_equal(tuple(found), tuple(rows))
+        rows = points.read_point_rows(db, dataset_id(db, "d"), ranges, slots=[3, 1, 9, 2])
+        for name in ("range", "time", "lon", "lat", "is_outlier", "measurements"):
+            np.testing.assert_equal(getattr(found, name), getattr(rows, name))
 
 
 @pytest.mark.parametrize("piece_points", [400, points.PIECE_POINTS])
 def test_any_order_of_adding_and_deleting_leaves_the_copy_true(db, monkeypatch, piece_points):
-    monkeypatch.setattr(survey, "PIECE_POINTS", piece_points)
+    monkeypatch.setattr("trajseg_db.db.points.PIECE_POINTS", piece_points)
     random = np.random.default_rng(piece_points)
     boats = simulate(3, 3000)
     boats.lat[random.integers(9000, size=30)] += 1
@@ -48,7 +47,7 @@ def test_any_order_of_adding_and_deleting_leaves_the_copy_true(db, monkeypatch, 
         assert_reads_as_rows(db, random)
         survey.survey(db, dataset_id(db, "d"))
         assert_reads_as_rows(db, random)
-        assert db.value("SELECT sum(length(fixes)) / 25 FROM trajseg_data.packed_points") == db.value(
+        assert db.value("SELECT sum(length(fixes)) / 26 FROM trajseg_data.packed_points") == db.value(
             "SELECT count(*) FROM trajseg.points"
         )
     manage.drop(db, "d")

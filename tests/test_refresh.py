@@ -17,7 +17,6 @@ from trajseg_db.core.cutting import cut
 from trajseg_db.core.methods import METHODS
 from trajseg_db.core.simulation import simulate
 from trajseg_db.operations import manage
-from trajseg_db.operations.loading import survey
 from trajseg_db.operations.refresh import refresh
 from trajseg_db.operations.segmenting import catch_up, splice
 from trajseg_db.operations.segmenting.segment import segment
@@ -67,7 +66,7 @@ def test_piece_and_batch_sizes_do_not_change_the_result(db, monkeypatch, method)
     segment(db, "d", method)
     in_one_piece = stored_segments(db, "d")
     monkeypatch.setattr(splice, "PIECE_POINTS", 700)
-    monkeypatch.setattr(survey, "PIECE_POINTS", 900)
+    monkeypatch.setattr("trajseg_db.db.points.PIECE_POINTS", 900)
     monkeypatch.setattr(catch_up, "BATCH_POINTS", 1000)
     assert from_scratch(db, "d") == in_one_piece
 

@@ -50,6 +50,11 @@ BEGIN
         unsurveyed_until = greatest(t.unsurveyed_until, c.changed_until)
     FROM unnest(trajectory_ids, froms, untils, added) AS c (trajectory_id, changed_from, changed_until, added)
     WHERE t.id = c.trajectory_id;
+    UPDATE datasets d SET n_changed_points = d.n_changed_points + (
+        SELECT coalesce(sum(CASE WHEN c.added <> 0 THEN abs(c.added) ELSE (
+            SELECT estimate_points(t, c.first, c.last) FROM trajectories t WHERE t.id = c.id) END), 0)
+        FROM unnest(trajectory_ids, froms, untils, added) AS c (id, first, last, added))
+    WHERE d.id = dataset_id AND d.n_changed_points IS NOT NULL AND trajectory_ids IS NOT NULL;
     PERFORM measure_context(dataset_id, trajectory_ids, froms, untils);
     PERFORM mark_stale(dataset_id, trajectory_ids, froms, untils);
     PERFORM note_place_changes(dataset_id, NULL, trajectory_ids, froms, untils);

@@ -99,12 +99,14 @@ BEGIN
 END $$;
 
 
--- Equal for equal examples, so a model can tell whether it has seen the present ones.
+-- Equal for equal examples and features, so a model can tell whether it has seen the present ones.
 CREATE OR REPLACE FUNCTION trajseg_data.examples_digest(dataset_id integer) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (
     SELECT coalesce(sum(hashtextextended(
         concat_ws(' ', t.name, extract(epoch FROM e.started_at), extract(epoch FROM e.ended_at), e.label), 0))::text, '')
+        || ARRAY(SELECT c.name FROM dataset_columns c
+                 WHERE c.dataset_id = examples_digest.dataset_id AND c.is_feature ORDER BY c.name COLLATE "C")::text
     FROM examples e JOIN trajectories t ON t.id = e.trajectory_id
     WHERE t.dataset_id = examples_digest.dataset_id);
 

@@ -2,10 +2,12 @@
 
 -- The fixes in ranges of times, both ends included, in binary form, which the driver reads without parsing. The
 -- ranges lie end to end: the number of fixes in each, their times, their longitudes and latitudes in pairs, a byte
--- of flags each, and for each range its measurements slot by slot.
+-- of flags each, and for each range its measurements slot by slot. If `text_key` is given, a last slot has the
+-- position of that text among `codes`, counting from 0.
 CREATE OR REPLACE FUNCTION trajseg_data.read_point_rows(
     dataset_id integer, trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[],
-    OUT sizes bytea, OUT times bytea, OUT lon_lats bytea, OUT flags bytea, OUT measurements bytea
+    text_key text, codes text[], OUT sizes bytea, OUT times bytea, OUT lon_lats bytea, OUT flags bytea,
+    OUT measurements bytea
 ) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off
 SET enable_bitmapscan = off SET enable_seqscan = off AS $$  -- the index gives fixes in order, which spares a sort
 BEGIN
@@ -19,9 +21,10 @@ BEGIN
                 ARRAY[%s]::bytea[] AS by_slot
             FROM points p WHERE p.dataset_id = $1 AND p.trajectory_id = r.trajectory_id AND p.time BETWEEN r.first AND r.last) f
         $query$,
-        (SELECT string_agg(format('string_agg(float8send(coalesce(p.measurements[%s], ''NaN'')), '''')', slot), ', ')
-         FROM unnest(slots) AS slot))
-    INTO sizes, times, lon_lats, flags, measurements USING dataset_id, trajectory_ids, froms, untils;
+        (SELECT string_agg(format('string_agg(float8send(coalesce(%s, ''NaN'')), '''')', value), ', ') FROM (
+            SELECT format('p.measurements[%s]', slot) FROM unnest(slots) AS slot
+            UNION ALL SELECT '(array_position($6, upper(p.texts ->> $5)) - 1)::float8' WHERE text_key IS NOT NULL) _ (value)))
+    INTO sizes, times, lon_lats, flags, measurements USING dataset_id, trajectory_ids, froms, untils, text_key, codes;
 END $$;
 
 

@@ -1,4 +1,4 @@
--- The packed copy of the points. It is true of every trajectory that has no unsurveyed times.
+-- The packed copy of the points, with the survey's verdicts. It is true of every trajectory that has no unsurveyed times.
 -- The functions that read it return blocks end to end: the number (from 1) of each one's range, its number of fixes,
 -- their records, and their measurements in the slots that are asked for. No order is promised.
 
@@ -11,17 +11,19 @@ RETURN (
     FROM unnest(slots) AS slot);
 
 CREATE OR REPLACE FUNCTION trajseg_data.n_packed(fixes bytea) RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN length(fixes) / 25;  -- the size of a record in db/points.py
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN length(fixes) / 26;  -- the size of a record in db/points.py
 
 
--- The blocks that overlap ranges of times. No row if the copy cannot serve.
+-- The blocks that overlap ranges of times. No row if some are out of date, unless that is allowed.
 CREATE OR REPLACE FUNCTION trajseg_data.read_packed(
-    trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[]
+    trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[], may_be_stale boolean
 ) RETURNS TABLE (ranges bytea, sizes bytea, fixes bytea, measurements bytea) LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT SET jit = off
 SET enable_seqscan = off SET enable_bitmapscan = off AS $$  -- the index gives blocks in order, which spares a sort
 BEGIN
-    IF EXISTS (SELECT FROM trajectories t WHERE t.id = ANY (trajectory_ids) AND t.unsurveyed_from IS NOT NULL) THEN
+    IF NOT may_be_stale AND EXISTS (
+        SELECT FROM trajectories t WHERE t.id = ANY (trajectory_ids) AND t.unsurveyed_from IS NOT NULL
+    ) THEN
         RETURN;
     END IF;
     RETURN QUERY
@@ -35,7 +37,7 @@ BEGIN
 END $$;
 
 
--- Deletes the blocks that overlap the ranges, and returns those that reach beyond them.
+-- Deletes the blocks that overlap the ranges, and returns them.
 CREATE OR REPLACE FUNCTION trajseg_data.remove_packed(
     trajectory_ids integer[], froms timestamptz[], untils timestamptz[], slots integer[]
 ) RETURNS TABLE (ranges bytea, sizes bytea, fixes bytea, measurements bytea) LANGUAGE sql SET jit = off
@@ -47,11 +49,11 @@ BEGIN ATOMIC
             SELECT o.ctid AS address FROM packed_points o
             WHERE o.trajectory_id = r.trajectory_id AND o.ended_at >= r.first AND o.started_at <= r.last OFFSET 0) hit
         WHERE p.ctid = hit.address
-        RETURNING r.position, CASE WHEN p.started_at < r.first OR p.ended_at > r.last THEN p.fixes END AS fixes, p.measurements
+        RETURNING r.position, p.fixes, p.measurements
     )
     SELECT array_send(array_agg(b.position)), array_send(array_agg(n_packed(b.fixes))), string_agg(b.fixes, ''),
         string_agg(packed_slots(b.measurements, n_packed(b.fixes), slots), '')
-    FROM removed b WHERE b.fixes IS NOT NULL;
+    FROM removed b;
 END;
 
 

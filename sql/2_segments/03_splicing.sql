@@ -152,7 +152,8 @@ DROP TYPE IF EXISTS trajseg_data.new_segment;
 CREATE TYPE trajseg_data.new_segment AS (
     trajectory_id integer, started_at timestamptz, ended_at timestamptz, span_from timestamptz, span_until timestamptz,
     landmark_at timestamptz, length_m float8, confidence float8, is_stay boolean, is_example boolean, is_anchor boolean,
-    centre_lon float8, centre_lat float8, n_points integer, label_index integer, features float8[], line_wkb bytea);
+    centre_lon float8, centre_lat float8, radius_m float8, n_points integer, label_index integer,
+    features float8[], line_wkb bytea);
 
 
 -- Replaces the segments that start from keep_from up to keep_until. A new segment takes over the id of an old
@@ -187,12 +188,12 @@ BEGIN
 
     INSERT INTO segments (
         id, segmentation_id, trajectory_id, started_at, ended_at, span_from, span_until, landmark_at, length_m,
-        confidence, model_id, n_points, is_stay, is_example, is_anchor, label, centre, features, geom)
+        confidence, model_id, n_points, is_stay, is_example, is_anchor, label, centre, radius_m, features, geom)
     SELECT coalesce(ids[n.ordinality], nextval('segments_id_seq')), segmentation_id, n.trajectory_id, n.started_at,
         n.ended_at, n.span_from, n.span_until, CASE WHEN n.n_points > 0 THEN n.landmark_at END, n.length_m,
         nullif(n.confidence, 'NaN'), model_id, n.n_points, n.is_stay, n.is_example, n.is_anchor,
         labels[n.label_index + 1], CASE WHEN n.is_stay THEN ST_Point(n.centre_lon, n.centre_lat, 4326) END,
-        n.features, ST_GeomFromWKB(n.line_wkb, 4326)
+        CASE WHEN n.is_stay THEN n.radius_m END, n.features, ST_GeomFromWKB(n.line_wkb, 4326)
     FROM unnest(new_segments) WITH ORDINALITY n;
 END $$;
 

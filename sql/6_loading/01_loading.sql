@@ -122,13 +122,17 @@ END $$;
 CREATE OR REPLACE FUNCTION trajseg_data.put_columns(dataset_id integer, names text[], are_features boolean DEFAULT false)
 RETURNS integer[] LANGUAGE sql
 BEGIN ATOMIC
-    INSERT INTO dataset_columns (dataset_id, name, slot, is_feature)
-    SELECT put_columns.dataset_id, given.name, coalesce(taken.last_slot, 0) + row_number() OVER (ORDER BY given.position),
-        are_features
-    FROM unnest(names) WITH ORDINALITY AS given (name, position), (
-        SELECT max(c.slot) AS last_slot, array_agg(lower_case(c.name)) AS names FROM dataset_columns c
-        WHERE c.dataset_id = put_columns.dataset_id) taken
-    WHERE (lower_case(given.name) = ANY (taken.names)) IS NOT TRUE;
+    WITH added AS (
+        INSERT INTO dataset_columns (dataset_id, name, slot, is_feature)
+        SELECT put_columns.dataset_id, given.name, coalesce(taken.last_slot, 0) + row_number() OVER (ORDER BY given.position),
+            are_features
+        FROM unnest(names) WITH ORDINALITY AS given (name, position), (
+            SELECT max(c.slot) AS last_slot, array_agg(lower_case(c.name)) AS names FROM dataset_columns c
+            WHERE c.dataset_id = put_columns.dataset_id) taken
+        WHERE (lower_case(given.name) = ANY (taken.names)) IS NOT TRUE
+        RETURNING 1
+    )
+    UPDATE datasets d SET n_changed_points = NULL WHERE d.id = put_columns.dataset_id AND EXISTS (TABLE added);
 
     WITH stored AS MATERIALIZED (
         SELECT lower_case(c.name) AS name, min(c.slot) AS slot FROM dataset_columns c
@@ -136,4 +140,11 @@ BEGIN ATOMIC
     )
     SELECT array_agg(stored.slot ORDER BY given.position)
     FROM unnest(names) WITH ORDINALITY AS given (name, position) JOIN stored ON stored.name = lower_case(given.name);
+END;
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.put_text_columns(dataset_id integer, names text[]) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE datasets SET text_columns = ARRAY(SELECT DISTINCT unnest(text_columns || names))
+    WHERE id = dataset_id AND NOT text_columns @> names;
 END;

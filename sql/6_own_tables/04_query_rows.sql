@@ -73,6 +73,7 @@ BEGIN
     SELECT row_number() OVER ()::integer AS track, d.*, as_name(trimmed(d.trajectory)) AS name
     FROM (SELECT DISTINCT q.trajectory, q.subject FROM pg_temp.query_rows q) d;
     ANALYZE pg_temp.spelled_tracks (track);
+    PERFORM put_text_columns(dataset_id, ARRAY(SELECT jsonb_object_keys((SELECT q.texts FROM pg_temp.query_rows q LIMIT 1))));
     -- One blank makes pandas write a whole column of ids as 123.0. A trajectory that is stored so keeps its name.
     INSERT INTO pg_temp.given_tracks (track, file, name, subject)
     SELECT s.track, source, CASE WHEN bool_and(s.name ~ '^\d+\.0$') OVER () AND NOT EXISTS (

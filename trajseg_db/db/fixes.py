@@ -6,15 +6,16 @@ import numpy as np
 
 from trajseg_db.core.arrays import Ints, expand_ranges, search_pairs
 from trajseg_db.core.fixes import MOTION_FEATURES, NO_LABEL, Fixes, stretch_numbers
-from trajseg_db.db.points import RANGES, Ranges, read_points
+from trajseg_db.core.quality import noise
+from trajseg_db.db.points import RANGES, Points, Ranges, read_points
 from trajseg_db.db.session import Session
-from trajseg_db.db.wire import microseconds, select_arrays, unpack_array
+from trajseg_db.db.wire import select_arrays, unpack_array
 
 
 def read_fixes(session: Session, dataset_id: int, ranges: Ranges, features: Sequence[str] = ()) -> Fixes:
     """Each range becomes a track, numbered from 0. A feature's column that the dataset lacks is all NaN.
 
-    The trajectories must have been surveyed, which gives them their gap limits.
+    The fixes are as the last survey left them. The next one marks as stale whatever it finds changed.
     """
     columns = [name for name in features if name not in MOTION_FEATURES]
     stored = session.rows(
@@ -23,31 +24,39 @@ def read_fixes(session: Session, dataset_id: int, ranges: Ranges, features: Sequ
         dataset_id=dataset_id,
         names=columns,
     )
-    max_gap, is_bridgeable = select_arrays(
-        session,
-        (f"coalesce({microseconds('t.max_gap')}, 0)", "d.max_gap IS NULL"),
-        "unnest(%(ids)s::integer[]) WITH ORDINALITY AS r (id, position)"
-        " LEFT JOIN trajseg_data.trajectories t ON t.id = r.id"
-        " LEFT JOIN trajseg_data.datasets d ON d.id = t.dataset_id",
-        order="r.position",
-        ids=ranges.trajectory_id,
+    points = read_points(
+        session, dataset_id, ranges, [column["slot"] for column in stored], as_last_surveyed=True
     )
-    points = read_points(session, dataset_id, ranges, [column["slot"] for column in stored])
     found = dict(zip((column["name"] for column in stored), points.measurements, strict=True))
     return Fixes(
         time=points.time,
         lon=points.lon,
         lat=points.lat,
         track=points.range,
-        stretch=stretch_numbers(points.range, points.time, max_gap[points.range]),
+        stretch=read_stretches(session, ranges, points),
         known=np.full(len(points.time), NO_LABEL),
-        bridgeable=is_bridgeable.astype(np.bool_)[points.range],
+        bridgeable=points.is_bridgeable,
         is_outlier=points.is_outlier,
+        noise_m=noise.from_level(points.noise_level.astype(np.int64)),
         columns={
             name: found[name] if name in found else np.full(len(points.time), np.nan) for name in columns
         },
         angles=frozenset(column["name"] for column in stored if column["is_angle"]),
     )
+
+
+def read_stretches(session: Session, ranges: Ranges, points: Points) -> Ints:
+    """Number the points of these ranges by the stretches between their gaps."""
+    index, ended_at = select_arrays(
+        session,
+        ("r.position - 1", "g.ended_at"),
+        f"""unnest({RANGES}) WITH ORDINALITY AS r (id, first, last, position), LATERAL (
+            SELECT ended_at FROM trajseg_data.gaps
+            WHERE trajectory_id = r.id AND started_at BETWEEN r.first AND r.last OFFSET 0) g""",
+        **ranges.parameters(),
+    )
+    after_gaps = search_pairs(points.range, points.time, index, ended_at)
+    return stretch_numbers(points.range, after_gaps[after_gaps < len(points.time)])
 
 
 def read_known(

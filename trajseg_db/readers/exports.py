@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 
 from trajseg_db.readers import names
 
+# In any source. V is NMEA's "void".
+_ALWAYS_INVALID = dict.fromkeys(
+    ("valid", "isvalid", "validfix", "fixvalid", "gpsvalid", "validity"),
+    ("false", "f", "0", "no", "n", "v", "invalid", "no fix"),
+)
+
 
 @dataclass(frozen=True)
 class Export:
@@ -18,6 +24,9 @@ class Export:
     invalid: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # values that mark a fix as bad
     keeps_na: bool = False  # where NA is the North Atlantic
     label_source: str | None = None  # the column that says "model" where a label is a prediction
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "invalid", {**_ALWAYS_INVALID, **self.invalid})
 
 
 _AIS_MISSING = {

@@ -7,51 +7,57 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _UNIT = re.compile(r"\(.*\)|\[.*\]")
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-LON = _set("lon long lng longitude longitud locationlong decimallongitude längengrad 经度")
-LAT = _set("lat latitude latitud locationlat decimallatitude breitengrad 纬度")
-X, Y = _set("x xcoord pointx coordsx"), _set("y ycoord pointy coordsy")
+LON = word_set("lon long lng longitude longitud locationlong decimallongitude längengrad 经度")
+LAT = word_set("lat latitude latitud locationlat decimallatitude breitengrad 纬度")
+X, Y = word_set("x xcoord pointx coordsx"), word_set("y ycoord pointy coordsy")
 EASTING, NORTHING = (
-    _set("e east easting utmx utme utmeasting"),
-    _set("n north northing utmy utmn utmnorthing"),
+    word_set("e east easting utmx utme utmeasting"),
+    word_set("n north northing utmy utmn utmnorthing"),
 )
-TIME = _set("time timestamp datetime date t ts epoch unixtime isotime trackedat zeit datum fecha 时间")
-UTC, DATE, EPOCH = _set("utc gmt"), _set("date datum fecha"), _set("timestamp epoch unix unixtime")
+TIME = word_set("time timestamp datetime date t ts epoch unixtime isotime trackedat zeit datum fecha 时间")
+UTC, DATE, EPOCH = (
+    word_set("utc gmt"),
+    word_set("date datum fecha"),
+    word_set("timestamp epoch unix unixtime"),
+)
 TIME_WORDS = TIME | UTC | EPOCH
-MINUTES, SECONDS = _set("min mins minute minutes"), _set("sec secs second seconds")
-_HEMISPHERES = _set("n s e w north south east west")
-ZONE = _set("timezone tz")
-GEOMETRY = _set("geometry geom wkt thegeom point position location")
+MINUTES, SECONDS = word_set("min mins minute minutes"), word_set("sec secs second seconds")
+_HEMISPHERES = word_set("n s e w north south east west")
+ZONE = word_set("timezone tz")
+GEOMETRY = word_set("geometry geom wkt thegeom point position location")
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-START = _set("start started begin from starttime startdate startedat begintime")
-END = _set("end ended stop finish to until endtime enddate endedat stoptime")
-LABEL = _set("label labels")
-LIKELY_LABELS = _set("activity behaviour behavior behaviouralclassification mode state class transportmode")
+START = word_set("start started begin from starttime startdate startedat begintime")
+END = word_set("end ended stop finish to until endtime enddate endedat stoptime")
+LABEL = word_set("label labels")
+LIKELY_LABELS = word_set(
+    "activity behaviour behavior behaviouralclassification mode state class transportmode"
+)
 
 # These say outright that the column is the trajectory, so no other id competes with them.
-TRAJECTORY = _set("trajectory trajectoryid trajid traj")
-OBJECTS = _set(
+TRAJECTORY = word_set("trajectory trajectoryid trajid traj")
+OBJECTS = word_set(
     "id uid tid sid did vid mmsi icao24 ptt subject individual animal bird vessel ship boat vehicle "
     "user person device tag collar track trip voyage flight storm deployment taxi tracker "
     "individuallocalidentifier"
 )
-OBJECT_NAMES = _set("name imo callsign imei ring plate")
+OBJECT_NAMES = word_set("name imo callsign imei ring plate")
 # "event_id" numbers rows and "status_id" names a category: neither is a moving object.
-NOT_OBJECTS = _set(
+NOT_OBJECTS = word_set(
     "event point fix row record message msg obs observation location position segment seg label class "
     "study project dataset type status state sensor species source place"
 )
-COUNTERS = _set("id fid gid objectid index idx row rownum no nr seq sequence unnamed checksum")
+COUNTERS = word_set("id fid gid objectid index idx row rownum no nr seq sequence unnamed checksum")
 BOOKKEEPING_NAMES = X | Y | EASTING | NORTHING | TIME | COUNTERS | OBJECT_NAMES | {*CALENDAR[:3]}
 BOOKKEEPING_WORDS = (
-    LON | LAT | _set("id identifier unnamed checksum easting northing utm timestamp coordinates")
+    LON | LAT | word_set("id identifier unnamed checksum easting northing utm timestamp coordinates")
 )
-CODES = _set("code zip postcode serial number phone")
-ANGLES = _set("heading course cog bearing azimuth direction dir hdg yaw orientation 方向")
-NOT_ANGLES = _set("accuracy error change rate speed")
+CODES = word_set("code zip postcode serial number phone")
+ANGLES = word_set("heading course cog bearing azimuth direction dir hdg yaw orientation 方向")
+NOT_ANGLES = word_set("accuracy error change rate speed")
 
 
 @lru_cache(maxsize=4096)

@@ -50,7 +50,7 @@ def _metres(fixes: Fixes, a: Ints, b: Ints) -> Floats:
 
 def _speed_mps(fixes: Fixes, a: Ints, b: Ints) -> Floats:
     """From fix a to the later fix b, or zero if no step leads there."""
-    a, b = a.clip(0), b.clip(max=len(fixes) - 1)
+    a, b = a.clip(0, len(fixes) - 1), b.clip(0, len(fixes) - 1)
     seconds = (fixes.time[b] - fixes.time[a]).clip(1) / MICROSECONDS
     return _metres(fixes, a, b) / seconds * (fixes.stretch[a] == fixes.stretch[b])
 

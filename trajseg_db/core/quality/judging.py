@@ -22,6 +22,13 @@ class Limits(NamedTuple):
     max_speed_mps: float | None = None
 
 
+class LastLimits(NamedTuple):
+    """Those in force at the end of each track."""
+
+    max_gap_s: Floats
+    max_speed_mps: Floats
+
+
 class RawFixes(NamedTuple):
     """In order of track, then time."""
 
@@ -47,8 +54,7 @@ class Verdicts(NamedTuple):
     noise_level: Ints
 
 
-def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, list[Limits]]:
-    """Also returns the limits in force at the end of each track."""
+def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
     flags = np.zeros((6, len(raw.time)), np.bool_)
     found = Verdicts._make((*flags, raw.lon.copy(), raw.lat.copy(), np.zeros(len(raw.time), np.int64)))
     every = Path.of(raw.track, raw.time, raw.lon, raw.lat)
@@ -87,15 +93,14 @@ def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, list[Limits]]:
     is_jump = outliers.impossible_steps(path, limits.max_speed_mps) & (path.step_m > SHORTEST_JUMP * noise_m)
     is_jump &= is_contested | (path.step_m > outliers.GROSS_STEP_M) & (path.step_mps > outliers.CAR_MPS)
     found.ends_jump[good] = is_jump
+    found.ends_silence[good[is_jump]] = False
     if not limits.max_gap_s:
         found.is_bridgeable[good] = np.diff(np.cumsum(found.ends_silence)[good], prepend=0) > 0
         found.is_bridgeable[good[path.nearby.first]] = False
     return found, _last_limits(every, limits)
 
 
-def _last_limits(path: Path, given: Limits) -> list[Limits]:
+def _last_limits(path: Path, given: Limits) -> LastLimits:
     last = run_bounds(path.track)[1:] - 1
     gaps = np.full(len(last), given.max_gap_s) if given.max_gap_s else silences.step_limits_s(path, last)
-    return list(
-        map(Limits, gaps.tolist(), outliers.speed_limits_mps(path, last, given.max_speed_mps).tolist())
-    )
+    return LastLimits(gaps, outliers.speed_limits_mps(path, last, given.max_speed_mps))

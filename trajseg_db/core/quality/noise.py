@@ -62,4 +62,4 @@ def find_noise_m(path: Path) -> Floats:
     is_noise &= (noise_m <= INDOORS_M) | (
         n_quiet < QUIET_SHARE * nearby.sum(has_neighbours, QUIET_FIXES_EACH_SIDE)
     )
-    return np.where(is_noise, noise_m, np.minimum(noise_m, from_level(as_level(np.array(GPS_M)))))
+    return np.where(is_noise | (noise_m <= GPS_M), noise_m, 0)

@@ -206,7 +206,8 @@ def find_outliers(path: Path, max_speed_mps: float | None) -> Outliers:
     # A mast is always in exactly the same place, which a receiver's own fixes are not.
     is_bounce = (n_fixes > 1) & (spread_m == 0) & (path.step_m[start - 1] > 0)
     is_suspect = is_certain | is_abrupt & (is_spike | (away_s <= BOUNCE_S))
-    is_plain = (is_certain | is_spike | is_stray | is_bounce)[is_suspect]
+    is_brief = (n_fixes <= LONGEST_SPIKE) | (away_s <= BOUNCE_S)  # or else it may be a visit by air
+    is_plain = (is_certain & is_brief | is_spike | is_stray | is_bounce)[is_suspect]
     start, end = start[is_suspect], end[is_suspect]
 
     votes = _vote(path, steps.is_jump, start, end)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, offsets, run_bounds
+from trajseg_db.core.arrays import MICROSECONDS, Bools, Floats, Ints, run_bounds
 from trajseg_db.core.sphere import EARTH_RADIUS_M
 
 
@@ -26,8 +26,11 @@ class Nearby:
 
     def sum(self, values: Ints | Bools, reach: int) -> Ints:
         """Over the rows up to `reach` away. Whole numbers, so that it is the same in any excerpt of the track."""
-        rows, totals = np.arange(len(values)), offsets(values)
-        return totals[np.minimum(rows + reach, self.last) + 1] - totals[np.maximum(rows - reach, self.first)]
+        rows, totals = np.arange(len(values)), np.append(0, np.cumsum(values))
+        sums: Ints = (
+            totals[np.minimum(rows + reach, self.last) + 1] - totals[np.maximum(rows - reach, self.first)]
+        )
+        return sums
 
 
 @dataclass(frozen=True)

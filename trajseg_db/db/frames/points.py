@@ -14,7 +14,7 @@ from trajseg_db.core.threads import one_ahead
 from trajseg_db.db.batches import batches
 from trajseg_db.db.connection import Connection
 from trajseg_db.db.frames.queries import Batches, select
-from trajseg_db.db.points import RANGES, Ranges, read_points
+from trajseg_db.db.points import RANGES, Ranges, read_point_rows, read_points
 from trajseg_db.db.wire import unpack_array
 
 BATCH_CELLS = 1_000_000
@@ -78,6 +78,8 @@ def _read_fixes(
     slots = {name: slot for name, slot in further.items() if isinstance(slot, int)}
     keys = {name: key for name, key in further.items() if isinstance(key, str)}
     points = read_points(connection, dataset_id, ranges, list(slots.values()))
+    if points.is_estimated.any():  # only the rows have their raw positions
+        points = read_point_rows(connection, dataset_id, ranges, list(slots.values()))
     texts = "".join(
         f", coalesce(json_agg(p.texts ->> %(key{i})s), '[]')::text AS c{i}" for i in range(len(keys))
     )

@@ -87,6 +87,7 @@ class Segment(Base):
     centre: Mapped[WKBElement | None] = geometry("POINT")  # of a stay
     features: Mapped[list[float]]
     geom: Mapped[WKBElement | None] = geometry("MULTILINESTRING")  # NULL if every fix is an outlier
+    radius_m: Mapped[float | None]  # of a stay, as the noise of its fixes would set it
 
 
 class StaleRange(Base):

@@ -18,11 +18,14 @@ class Dataset(Base):
 
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
-    # Limits that the user set. Where NULL, each trajectory derives its own.
+    # Limits that the user set. Where NULL, the fixes nearby decide.
     max_gap: Mapped[timedelta | None]
     max_speed_mps: Mapped[float | None]
     time_zones: Mapped[list[str]] = mapped_column(server_default="{}")  # that imports have read times in
     created_at: Mapped[Now]
+    # Since the features were last chosen. NULL if there is a new column to choose from.
+    n_changed_points: Mapped[int | None] = mapped_column(BigInteger)
+    text_columns: Mapped[list[str]] = mapped_column(server_default="{}")  # the keys of `points.texts`
 
 
 class DatasetColumn(Base):
@@ -49,9 +52,9 @@ class Trajectory(Base):
     n_points: Mapped[int] = mapped_column(BigInteger, server_default="0")
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
+    # The limits in force at its last fix.
     max_gap: Mapped[timedelta | None]
     max_speed_mps: Mapped[float | None]
-    has_final_limits: Mapped[Flag]  # limits from a handful of fixes are derived again when more come
     # The times whose gaps and spikes are not yet known.
     unsurveyed_from: Mapped[datetime | None]
     unsurveyed_until: Mapped[datetime | None]
@@ -99,6 +102,30 @@ class PackedPoints(Base):
     started_at: Mapped[datetime] = mapped_column(primary_key=True)
     fixes: Mapped[bytes]
     measurements: Mapped[bytes | None]
+
+
+class Silence(Base):
+    """A step that is long beside those around it, or a jump between two sources. Not all are gaps."""
+
+    __tablename__ = "silences"
+
+    trajectory_id: Mapped[int] = owned_by("trajectories", primary_key=True)
+    started_at: Mapped[datetime]
+    ended_at: Mapped[datetime] = mapped_column(primary_key=True)
+    is_jump: Mapped[bool]
+    from_lon: Mapped[float]
+    from_lat: Mapped[float]
+    to_lon: Mapped[float]
+    to_lat: Mapped[float]
+
+
+class SecondSourcePoint(Base):
+    """An outlier that seems to come from another device under the same id."""
+
+    __tablename__ = "second_source_points"
+
+    trajectory_id: Mapped[int] = owned_by("trajectories", primary_key=True)
+    time: Mapped[datetime] = mapped_column(primary_key=True)
 
 
 class Gap(Base):

@@ -38,6 +38,11 @@ def give_sources(
             for n_rows in sent:
                 progress.advance(n_rows)
             if load.attributes.were_read_rightly:
+                connection.rows(
+                    "SELECT trajseg_data.put_text_columns(%(id)s::integer, %(names)s::text[])",
+                    id=dataset_id,
+                    names=[name for name, numeric in load.attributes.verdicts.items() if not numeric],
+                )
                 return load
             is_numeric |= load.attributes.verdicts
             raise psycopg.Rollback

@@ -1,21 +1,16 @@
-"""Where points changed: find the gaps and spikes, see which columns are features, and pack the points."""
-
-from collections import defaultdict
+"""Where points changed: judge their quality, and pack them with the verdicts for every later step to read."""
 
 import numpy as np
 
-from trajseg_db.core import cleaning
-from trajseg_db.core.arrays import Ints
-from trajseg_db.core.lines import make_lines
-from trajseg_db.core.measurements import Variation
+from trajseg_db.core.arrays import Bools, run_bounds, search_pairs
+from trajseg_db.core.quality.judging import REACH, LastLimits, Limits, RawFixes, judge
 from trajseg_db.db.datasets import lock_dataset
-from trajseg_db.db.points import PIECE_POINTS, RANGES, Points, Ranges, read_points, replace_packed
+from trajseg_db.db.points import RANGES, Points, Ranges, piece_size, read_point_rows, replace_packed
 from trajseg_db.db.session import Row, Session
-from trajseg_db.db.wire import microseconds, select_arrays, timestamps
-from trajseg_db.readers import names
-
-REACH = 4 * cleaning.LONGEST_SPIKE  # fixes that can sway whether one is a spike
-PIECE_MEASUREMENTS = 4_000_000  # a dataset with many columns is read in smaller pieces
+from trajseg_db.db.wire import select_arrays, timestamps
+from trajseg_db.operations.loading.columns import choose_features
+from trajseg_db.operations.loading.gaps import replace_silences, update_gaps
+from trajseg_db.readers import quality
 
 
 def survey(session: Session, dataset_id: int) -> int:
@@ -25,33 +20,12 @@ def survey(session: Session, dataset_id: int) -> int:
     """
     session.rows("SELECT trajseg_data.update_statistics()")
     n_spikes = 0
-    variations: dict[int, Variation] = defaultdict(Variation)  # by slot
     while _has_unsurveyed(session, dataset_id):
         with session.transaction():
             lock_dataset(session, dataset_id)
-            columns = session.rows(
-                "SELECT name, slot, is_feature FROM trajseg_data.dataset_columns WHERE dataset_id = %(id)s::integer",
-                id=dataset_id,
-            )
-            n_slots = max((column["slot"] for column in columns), default=0)
-            piece_size = min(PIECE_POINTS, PIECE_MEASUREMENTS // max(n_slots, 1))
-            ids, read_from, keep_from, keep_until, read_until = select_arrays(
-                session,
-                ("trajectory_id", "read_from", "keep_from", "keep_until", "read_until"),
-                f"trajseg_data.plan_survey(%(id)s::integer, {REACH}, {piece_size})",
-                id=dataset_id,
-            )
-            if not len(ids):  # another survey was quicker
-                break
-            points = read_points(
-                session, dataset_id, Ranges(ids, read_from, read_until), range(1, n_slots + 1)
-            )
-            n_spikes += _survey_points(session, dataset_id, Ranges(ids, keep_from, keep_until), points)
-            undecided = [column for column in columns if not column["is_feature"]]
-            for column in undecided:
-                variations[column["slot"]].add(points.measurements[column["slot"] - 1], points.range)
-            if undecided and not _has_unsurveyed(session, dataset_id):
-                _judge_columns(session, dataset_id, undecided, variations)
+            n_spikes += _survey_a_batch(session, dataset_id)
+            if not _has_unsurveyed(session, dataset_id):
+                choose_features(session, dataset_id)
     return n_spikes
 
 
@@ -65,67 +39,99 @@ def _has_unsurveyed(session: Session, dataset_id: int) -> bool:
     )
 
 
-def _judge_columns(
-    session: Session, dataset_id: int, columns: list[Row], variations: dict[int, Variation]
-) -> None:
-    """A column that has become a feature stays one."""
-    session.rows(
-        """UPDATE trajseg_data.dataset_columns
-        SET is_feature = name = ANY (%(features)s::text[]), is_angle = name = ANY (%(angles)s::text[])
-        WHERE dataset_id = %(id)s::integer AND NOT is_feature""",
+def _survey_a_batch(session: Session, dataset_id: int) -> int:
+    dataset = session.row(
+        """SELECT date_part('epoch', d.max_gap) AS max_gap_s, d.max_speed_mps, d.text_columns,
+            coalesce(array_agg(c.name) FILTER (WHERE c.slot > 0), '{}') AS names,
+            coalesce(array_agg(c.slot) FILTER (WHERE c.slot > 0), '{}') AS slots
+        FROM trajseg_data.datasets d LEFT JOIN trajseg_data.dataset_columns c ON c.dataset_id = d.id
+        WHERE d.id = %(id)s::integer GROUP BY d.id""",
         id=dataset_id,
-        features=[
-            column["name"]
-            for column in columns
-            if variations[column["slot"]].is_measurement and not names.is_bookkeeping(column["name"])
-        ],
-        angles=[column["name"] for column in columns if names.is_angle(column["name"])],
     )
-
-
-def _survey_points(session: Session, dataset_id: int, kept: Ranges, points: Points) -> int:
-    """Survey one range a trajectory, and count the new spikes. Hold the dataset's lock."""
-    max_gap, max_speed = select_arrays(
+    ids, read_from, keep_from, keep_until, read_until = select_arrays(
         session,
-        (
-            microseconds("coalesce(d.max_gap, final.max_gap, interval '0')"),
-            "coalesce(d.max_speed_mps, final.max_speed_mps, 0)",
-        ),
-        "unnest(%(ids)s::integer[]) WITH ORDINALITY AS r (id, position)"
-        " JOIN trajseg_data.trajectories t ON t.id = r.id JOIN trajseg_data.datasets d ON d.id = t.dataset_id"
-        " LEFT JOIN LATERAL (SELECT t.max_gap, t.max_speed_mps WHERE t.has_final_limits) final ON true",
-        order="r.position",
-        ids=kept.trajectory_id,
+        ("trajectory_id", "read_from", "keep_from", "keep_until", "read_until"),
+        f"trajseg_data.plan_survey(%(id)s::integer, {REACH}, {piece_size(len(dataset['slots']))})",
+        id=dataset_id,
     )
-    track, time = points.range, points.time
-    found = cleaning.examine(track, time, points.lon, points.lat, points.is_invalid, max_gap, max_speed)
-    is_kept = kept.hold(track, time)
-    flipped = np.flatnonzero(is_kept & (found.is_spike != points.is_spike))
+    kept = Ranges(ids, keep_from, keep_until)
+    rows, raw = _read(session, dataset_id, dataset, Ranges(ids, read_from, read_until))
+    limits = Limits(dataset["max_gap_s"], dataset["max_speed_mps"])
+    found, last_limits = judge(raw, limits)
+
+    is_kept = kept.hold(rows.range, rows.time)
+    judged = rows.with_verdicts(found).take(is_kept)
+    has_changed = _differ(judged, replace_packed(session, kept, judged))
+    is_flipped = is_kept & (found.is_spike != rows.is_spike)
     session.rows(
-        f"""SELECT trajseg_data.write_survey(%(dataset_id)s::integer, {RANGES}, %(max_gaps)s::bigint[],
-            %(max_speeds)s::float8[], %(flipped_ids)s::integer[], %(flipped_times)s::timestamptz[])""",
+        f"""SELECT trajseg_data.flip_spikes(
+                %(dataset_id)s::integer, %(flipped_ids)s::integer[], %(flipped_times)s::timestamptz[]),
+            trajseg_data.replace_second_source_points(
+                {RANGES}, %(second_ids)s::integer[], %(second_times)s::timestamptz[])""",
         dataset_id=dataset_id,
-        max_gaps=found.max_gap,
-        max_speeds=found.max_speed,
-        flipped_ids=kept.trajectory_id[track[flipped]],
-        flipped_times=timestamps(time[flipped]),
+        flipped_ids=ids[rows.range[is_flipped]],
+        flipped_times=timestamps(rows.time[is_flipped]),
+        second_ids=ids[rows.range[is_kept & found.is_second_source]],
+        second_times=timestamps(rows.time[is_kept & found.is_second_source]),
         **kept.parameters(),
     )
-    _replace_gaps(session, kept, points, found.gaps[is_kept[found.gaps]])
-    replace_packed(session, kept, points._replace(is_spike=found.is_spike).take(is_kept))
-    return int(found.is_spike[flipped].sum())
+    if len((with_silences := replace_silences(session, kept, rows, found)).first):
+        update_gaps(session, dataset_id, with_silences, follows_schedules=limits.max_gap_s is None)
+    _note_changes(session, dataset_id, kept, judged, has_changed)
+    _finish(session, kept, rows, last_limits)
+    return int(found.is_spike[is_flipped].sum())
 
 
-def _replace_gaps(session: Session, kept: Ranges, points: Points, gaps: Ints) -> None:
-    track, time = points.range, points.time
-    lines = make_lines(points.lon, points.lat, gaps, gaps + 2)
+def _read(session: Session, dataset_id: int, dataset: Row, ranges: Ranges) -> tuple[Points, RawFixes]:
+    """The rows with the measurements of every slot, and the same as the judges take them."""
+    n_slots = max(dataset["slots"], default=0)
+    class_column = quality.argos_class_column({*dataset["names"], *dataset["text_columns"]})
+    coded = (class_column, quality.ARGOS_CLASSES) if class_column else None
+    rows = read_point_rows(session, dataset_id, ranges, range(1, n_slots + 1), coded)
+    columns = {
+        name: rows.measurements[slot - 1]
+        for name, slot in zip(dataset["names"], dataset["slots"], strict=True)
+    }
+    argos_class = None
+    if class_column:  # a column with few letters is stored as numbers, and only those as text
+        argos_class = np.fmax(rows.measurements[-1], columns.get(class_column, np.nan))
+    error_m = quality.stated_error_m(columns, argos_class)
+    rows = rows._replace(measurements=rows.measurements[:n_slots])
+    return rows, RawFixes(rows.range, rows.time, rows.lon, rows.lat, rows.is_invalid, error_m)
+
+
+def _differ(new: Points, old: Points) -> Bools:
+    """Whether each fix is new, or was judged otherwise before."""
+    if not len(old.time):
+        return np.ones(len(new.time), np.bool_)
+    before = old.take(search_pairs(old.range, old.time, new.range, new.time).clip(max=len(old.time) - 1))
+    differs: Bools = np.any([now != then for now, then in zip(new[:-1], before[:-1], strict=True)], axis=0)
+    return differs
+
+
+def _note_changes(
+    session: Session, dataset_id: int, kept: Ranges, judged: Points, has_changed: Bools
+) -> None:
+    index, time = judged.range[has_changed], judged.time[has_changed]
+    bounds = run_bounds(index)
+    changed = Ranges(kept.trajectory_id[index[bounds[:-1]]], time[bounds[:-1]], time[bounds[1:] - 1])
     session.rows(
-        f"""SELECT trajseg_data.replace_gaps({RANGES}, %(gap_ids)s::integer[], %(gap_starts)s::timestamptz[],
-            %(gap_ends)s::timestamptz[], %(lines)s::bytea, %(bounds)s::bigint[])""",
-        gap_ids=kept.trajectory_id[track[gaps]],
-        gap_starts=timestamps(time[gaps]),
-        gap_ends=timestamps(time[gaps + 1]),
-        lines=lines.wkb,
-        bounds=lines.bounds,
-        **kept.parameters(),
+        f"SELECT trajseg_data.note_verdicts(%(dataset_id)s::integer, {RANGES})",
+        dataset_id=dataset_id,
+        **changed.parameters(),
+    )
+
+
+def _finish(session: Session, kept: Ranges, rows: Points, last: LastLimits) -> None:
+    """Record how far each trajectory is surveyed, and the limits at its end if that was reached."""
+    max_gap_s, max_speed_mps = np.full((2, len(kept.first)), np.nan)
+    present = rows.range[run_bounds(rows.range)[:-1]]
+    max_gap_s[present], max_speed_mps[present] = last
+    session.rows(
+        "SELECT trajseg_data.finish_survey(%(ids)s::integer[], %(untils)s::timestamptz[], %(gaps)s::float8[],"
+        " %(speeds)s::float8[])",
+        ids=kept.trajectory_id,
+        untils=timestamps(kept.last),
+        gaps=max_gap_s,
+        speeds=max_speed_mps,
     )

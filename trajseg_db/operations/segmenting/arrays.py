@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from trajseg_db.core.settings import duration_s, number
 from trajseg_db.core.tracks import make_fixes
 from trajseg_db.errors import InputError
 from trajseg_db.readers.labels import label_key, spellings
+from trajseg_db.readers.quality import is_quality, stated_error_m
 
 LATEST_S = 1e11  # the year 5138; a larger number is more likely milliseconds
 
@@ -135,18 +137,24 @@ def segment_arrays(
         )
     fitted = method.labels if isinstance(method, Segmenter) else ()
     known, names = (np.full(len(order), NO_LABEL), fitted) if labels is None else _known(labels, fitted)
+    measured = {
+        name: np.where(np.isfinite(values), values, np.nan)[order] for name, values in measured.items()
+    }
     fixes = make_fixes(
         micros[order],
         np.where(east > 180, east - 360, east)[order],
         north[order],
         tracks[order],
         known[order],
-        {name: np.where(np.isfinite(values), values, np.nan)[order] for name, values in measured.items()},
+        measured,
         None if max_gap is None else round(duration_s(max_gap) * MICROSECONDS),
         None if max_speed is None else number(1e-6)(max_speed),
+        stated_error_m(measured),
     )
     if not isinstance(method, Segmenter):
-        training = Training(fixes.without_outliers(), names, (*MOTION_FEATURES, *measured))
+        training = Training(
+            fixes.without_outliers(), names, (*MOTION_FEATURES, *filterfalse(is_quality, measured))
+        )
         method = methods.fit(method or ("learned" if names else "spd"), training, settings)
         known, names = (known, method.labels) if labels is None else _known(labels, method.labels)
     elif settings:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trajseg_db.core import travel
 from trajseg_db.core.arrays import Bools, Ints
 from trajseg_db.core.cutting import Cut, cut
 from trajseg_db.core.fixes import Fixes
@@ -21,7 +22,7 @@ from trajseg_db.db.session import Session
 from trajseg_db.db.unnest import unnest
 from trajseg_db.db.wire import timestamps, unpack_array
 
-FEATURE_REACH = 3  # fixes that a stored feature reads beyond its segment
+FEATURE_REACH = travel.REACH + 2  # fixes that a stored length or feature reads beyond its segment
 WIDENING = 8  # how many times wider each new try is
 MAX_MARGIN = 2**31 - 1  # an integer in SQL
 
@@ -125,7 +126,16 @@ class Splicer:
         self, replaced: Ranges, trajectory_id: Ints, made: Cut, fixes: Fixes, labels: tuple[str, ...]
     ) -> None:
         times = ("started_at", "ended_at", "span_from", "span_until", "landmark_at")
-        others = ("length_m", "confidence", "is_stay", "is_example", "is_anchor", "centre_lon", "centre_lat")
+        others = (
+            "length_m",
+            "confidence",
+            "is_stay",
+            "is_example",
+            "is_anchor",
+            "centre_lon",
+            "centre_lat",
+            "radius_m",
+        )
         columns = {  # in the order of the type new_segment
             "trajectory_id": trajectory_id,
             **{name: timestamps(getattr(made, name)) for name in times},

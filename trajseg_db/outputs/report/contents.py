@@ -13,7 +13,6 @@ from trajseg_db.core.arrays import MICROSECONDS, Ints
 from trajseg_db.core.methods import method_class
 from trajseg_db.core.segmenter import Json
 from trajseg_db.db.datasets import dataset_id
-from trajseg_db.db.points import LATEST
 from trajseg_db.db.segmentations import find_segmentation
 from trajseg_db.db.session import Row, Session
 from trajseg_db.db.wire import microseconds, select_arrays
@@ -36,7 +35,6 @@ class PageTracks(NamedTuple):
     dataset_id: int
     ids: Ints
     n_points: Ints
-    max_gap: Ints  # microseconds
     names: list[str]
     subjects: list[str]
     stride: int  # one trajectory in this many is on the page
@@ -56,7 +54,7 @@ def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) ->
     size = session.row(f"SELECT count(*), coalesce(sum(n_points), 0)::bigint AS fixes {source}", **parameters)
     stride = math.ceil(max(1, size["count"] / MOST_TRAJECTORIES, size["fixes"] / MOST_FIXES_READ))
     rows = session.rows(
-        f"""SELECT id, n_points, coalesce({microseconds("max_gap")}, {LATEST}) AS max_gap, name, subject
+        f"""SELECT id, n_points, name, subject
         FROM (SELECT *, row_number() OVER (ORDER BY md5(name)) - 1 AS rank {source}) t
         WHERE mod(rank, {stride}) = 0 ORDER BY name COLLATE "C" """,
         **parameters,
@@ -65,7 +63,6 @@ def choose_trajectories(session: Session, dataset: str, names: Sequence[str]) ->
         dataset_id=found_id,
         ids=np.array([row["id"] for row in rows], np.int64),
         n_points=np.array([row["n_points"] for row in rows], np.int64),
-        max_gap=np.array([row["max_gap"] for row in rows], np.int64),
         names=[row["name"] for row in rows],
         subjects=[row["subject"] for row in rows],
         stride=min(stride, size["count"]),

@@ -9,6 +9,7 @@ from trajseg_db.core.arrays import MICROSECONDS, Floats, Ints, owners, run_bound
 from trajseg_db.core.segmenter import Json
 from trajseg_db.core.sphere import distance_m
 from trajseg_db.db.batches import batches
+from trajseg_db.db.fixes import read_stretches
 from trajseg_db.db.points import PIECE_POINTS, Ranges, read_points
 from trajseg_db.db.session import Session
 from trajseg_db.outputs.report.contents import PageTracks
@@ -80,7 +81,7 @@ def _read(session: Session, chosen: PageTracks, tracks: Ints, ranges: Ranges) ->
     is_good = ~points.is_outlier
     track, time = tracks[points.range[is_good]], points.time[is_good]
     lon, lat = points.lon[is_good], points.lat[is_good]
-    is_step = (np.diff(track) == 0) & (np.diff(time) <= chosen.max_gap[track[1:]])
+    is_step = np.diff(read_stretches(session, ranges, points)[is_good]) == 0
     path_m = np.full(len(time), np.nan)
     path_m[1:] = np.where(is_step, distance_m(lon[:-1], lat[:-1], lon[1:], lat[1:]), np.nan)
     return Sample(1, track, time, lon, lat, path_m)
