@@ -35,6 +35,10 @@ def labelled_set(name):
         table["lat"].to_numpy().copy(),
         table["trajectory"].rle_id().to_numpy().astype(np.int64),
         known.to_numpy().astype(np.int64),
-        {column: table[column].to_numpy().astype(float) for column in table.columns[5:]},
+        {
+            column: table[column].to_numpy().astype(float)
+            for column in table.columns[5:]
+            if column != "subject"
+        },
     )
     return fixes, labels

@@ -23,6 +23,7 @@ from trajseg_db.core.travel import LEAST_RADIUS_M, stay_radius_m
 
 LEAST_DURATION_S = 600.0
 FEWEST_STEPS = 2  # by default, unless one is a silence: two close fixes may be chance
+CROSSING_MPS = 0.4  # a wide radius needs a long stay, or slow travel would pass for one
 LONGEST_BRIDGE = DAY
 REMEMBERED = 8  # far fixes that ruled out recent anchors
 LEAST = {"radius_m": LEAST_RADIUS_M, "min_duration_s": LEAST_DURATION_S}
@@ -30,10 +31,16 @@ LEAST = {"radius_m": LEAST_RADIUS_M, "min_duration_s": LEAST_DURATION_S}
 
 class _Rule(NamedTuple):
     radius_m: Floats  # at each fix, as a straight line
-    min_duration: int
+    min_duration: Ints  # of a stay from each fix
     fewest_steps: int
     is_silence: Bools  # the step that ends at each fix
     recentres: bool  # once a stay is found, it goes on around its centre rather than its first fix
+
+
+@inlined_kernel
+def _is_long_enough(time: Ints, anchor: int, last: int, rule: _Rule) -> bool:
+    has_steps = last - anchor >= rule.fewest_steps or rule.is_silence[last]
+    return bool(has_steps and time[last] - time[anchor] >= rule.min_duration[anchor])
 
 
 @inlined_kernel
@@ -78,14 +85,11 @@ def _find_stays(time: Ints, xyz: Floats, bounds: Ints, rule: _Rule) -> tuple[Int
         anchor, due, end = bounds[part], bounds[part], bounds[part + 1]
         while anchor < end:
             # `due` is the first fix at which a stay from the anchor would be long enough.
-            while due < end and (
-                time[due] - time[anchor] < rule.min_duration
-                or (due - anchor < rule.fewest_steps and not rule.is_silence[due])
-            ):
+            while due > anchor and _is_long_enough(time, anchor, due - 1, rule):
+                due -= 1
+            while due < end and not _is_long_enough(time, anchor, due, rule):
                 due += 1
-            if due == end:
-                break
-            if _holds(xyz, anchor, due, rule.radius_m[anchor], far_fixes):
+            if due < end and _holds(xyz, anchor, due, rule.radius_m[anchor], far_fixes):
                 due = _end_of_stay(xyz, anchor, due, end, rule)
                 stays[0, count], stays[1, count] = anchor, due
                 anchor, count = due, count + 1
@@ -108,7 +112,10 @@ def find_stays(fixes: Fixes, radius_m: float | None, min_duration_s: float | Non
         # A micrometre of slack keeps a fix at exactly the radius inside, whatever the rounding.
         angle = min(np.pi, (radius_m + 1e-6) / EARTH_RADIUS_M)
         radii = np.full(len(fixes), 2 * EARTH_RADIUS_M * np.sin(angle / 2))
-    duration = max(1, round((min_duration_s or LEAST_DURATION_S) * MICROSECONDS))
+    seconds = np.full(len(fixes), min_duration_s or LEAST_DURATION_S)
+    if radius_m is None and min_duration_s is None:
+        seconds = np.maximum(seconds, radii / CROSSING_MPS)
+    duration = np.rint(seconds * MICROSECONDS).astype(np.int64).clip(1)
     rule = _Rule(radii, duration, 1 if min_duration_s else FEWEST_STEPS, fixes.bridgeable, radius_m is None)
     start, end = _find_stays(fixes.time, path, bounds, rule)
     if radius_m is None:

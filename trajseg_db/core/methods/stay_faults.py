@@ -10,8 +10,10 @@ from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
 FARTHEST_STRAY = 4  # radii
 # A receiver that wakes up takes a while to find itself, and has travelled on by then.
-COLD_START_S, COLD_START_M, FARTHEST_START_M = 120, 200, 1500
+COLD_START_S, COLD_START_M, FARTHEST_START_M = 120, 200, 2500
+ONWARD_STEPS = 6  # enough to see its speed past a red light
 SLOWEST_TRAVEL_MPS = 0.5
+TRAVEL_SHARE = 0.15  # at less of the speed that it goes on at, an object has stopped on the way
 CATCH_UP = 2  # times the speed of the step after it
 
 
@@ -63,9 +65,9 @@ def steadied(fixes: Fixes, xyz: Floats, radius_m: Floats) -> Floats:
         (fixes.time[after] - fixes.time[after - 1]) / MICROSECONDS,
         _metres(fixes, after - 1, after),
     )
-    onward_mps = np.maximum(_speed_mps(fixes, after, after + 1), _speed_mps(fixes, after - 2, after - 1))
+    onward_mps = np.max([_speed_mps(fixes, after + n, after + n + 1) for n in (-2, *range(ONWARD_STEPS))], axis=0)
     is_late = metres <= np.minimum(COLD_START_M + COLD_START_S * onward_mps, FARTHEST_START_M)
-    is_late &= metres < SLOWEST_TRAVEL_MPS * silent_s
+    is_late &= metres < np.maximum(SLOWEST_TRAVEL_MPS, TRAVEL_SHARE * onward_mps) * silent_s
     # A tag that pauses between bursts has not been waiting for its animal to move.
     is_late &= (fixes.stretch[after] != fixes.stretch[after - 1]) | (silent_s >= NIGHT_S)
     path[after[is_late]] = path[after[is_late] - 1]
@@ -82,4 +84,6 @@ def are_frozen(fixes: Fixes, start: Ints, end: Ints) -> Bools:
         np.minimum(np.minimum(hidden_mps, onward_mps), _speed_mps(fixes, start - 1, start))
         > SLOWEST_TRAVEL_MPS
     )
-    return is_repeated & is_travelling & (catch_up_mps > CATCH_UP * onward_mps)
+    is_travelling &= hidden_mps > TRAVEL_SHARE * onward_mps
+    are_false: Bools = is_repeated & is_travelling & (catch_up_mps > CATCH_UP * onward_mps)
+    return are_false

@@ -14,8 +14,11 @@ GPS_M = (
     20  # scatter up to this is noise; more could be real turns, and counts only where the track gets nowhere
 )
 INDOORS_M = 80  # more than this counts only if the device is never much better nearby
-NOWHERE_STEPS, NOWHERE_SHARE = 6, 1 / 3
-QUIET_FIXES_EACH_SIDE, QUIET_SHARE = 64, 0.15
+# Jitter gains less than this share of the way in three runs of four, and aimless wandering in one of four.
+NOWHERE_STEPS, NOWHERE_GAIN, NOWHERE_SHARE = 6, 0.22, 0.38
+WIDE_FIXES, QUIET_SHARE = 64, 0.15
+# Aimless wandering goes as far as the square root of time. Logarithms are counted in hundredths.
+WANDERING_EXPONENT, LEAST_LOG_VARIANCE, LOG_UNITS = 0.5, 0.9, 100
 
 
 def as_level(noise_m: Floats) -> Ints:
@@ -42,10 +45,25 @@ def _scatter_m(path: Path) -> Floats:
 
 
 def _gets_nowhere(path: Path) -> Bools:
-    """Whether the last few steps end no farther off than one of them is long, as jitter does."""
-    return (
-        path.metres_back(NOWHERE_STEPS) < np.maximum(path.step_m, np.roll(path.step_m, NOWHERE_STEPS - 1))
-    ) & (np.arange(len(path)) - path.nearby.first >= NOWHERE_STEPS)
+    """Whether the last few steps end about as far off as one of them is long, as jitter does."""
+    walked_m = sum(np.roll(path.step_m, n) for n in range(NOWHERE_STEPS))
+    is_whole = np.arange(len(path)) - path.nearby.first >= NOWHERE_STEPS
+    gets_nowhere: Bools = is_whole & (path.metres_back(NOWHERE_STEPS) < NOWHERE_GAIN * walked_m)
+    return gets_nowhere
+
+
+def _ignores_time(path: Path) -> Bools:
+    """Whether steps vary much in duration nearby, and the long ones go hardly farther. Travel would; error does not."""
+    moves = path.step_m > 0
+    n_steps = path.nearby.sum(moves, WIDE_FIXES).clip(1)
+    seconds, metres = (np.rint(np.log(values + 1) * LOG_UNITS).astype(np.int64) * moves for values in (path.step_s, path.step_m))
+
+    def covariance(a: Ints, b: Ints) -> Floats:
+        mean_a, mean_b, mean_product = (path.nearby.sum(values, WIDE_FIXES) / n_steps for values in (a, b, a * b))
+        return (mean_product - mean_a * mean_b) / LOG_UNITS**2
+
+    variance = covariance(seconds, seconds)
+    return (variance > LEAST_LOG_VARIANCE) & (covariance(seconds, metres) < WANDERING_EXPONENT * variance)
 
 
 def find_noise_m(path: Path) -> Floats:
@@ -57,9 +75,12 @@ def find_noise_m(path: Path) -> Floats:
     noise_m[nearby.last - nearby.first < FIXES_EACH_SIDE] = 0
     if (noise_m <= GPS_M).all():
         return noise_m
-    is_noise = nearby.sum(_gets_nowhere(path), FIXES_EACH_SIDE) >= NOWHERE_SHARE * (2 * FIXES_EACH_SIDE + 1)
-    n_quiet = nearby.sum(has_neighbours & (scatter_m < GPS_M), QUIET_FIXES_EACH_SIDE)
-    is_noise &= (noise_m <= INDOORS_M) | (
-        n_quiet < QUIET_SHARE * nearby.sum(has_neighbours, QUIET_FIXES_EACH_SIDE)
-    )
-    return np.where(is_noise | (noise_m <= GPS_M), noise_m, 0)
+
+    def share(flags: Bools, reach: int) -> Floats:
+        return nearby.sum(flags & has_neighbours, reach) / nearby.sum(has_neighbours, reach).clip(1)
+
+    gets_nowhere = _gets_nowhere(path)
+    is_indoors = (noise_m <= INDOORS_M) & (share(gets_nowhere, FIXES_EACH_SIDE) >= NOWHERE_SHARE)
+    is_coarse = (share(gets_nowhere, WIDE_FIXES) >= NOWHERE_SHARE) | _ignores_time(path)
+    is_coarse &= share(scatter_m < GPS_M, WIDE_FIXES) < QUIET_SHARE
+    return np.where((noise_m <= GPS_M) | is_indoors | is_coarse, noise_m, 0)

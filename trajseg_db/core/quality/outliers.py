@@ -13,7 +13,7 @@ from trajseg_db.core.quality.path import Path
 
 # No step is impossible below the speed of a fast car, nor below twice that at which the track travels nearby.
 CAR_MPS, TRAVEL_FACTOR, TRAVEL_FIXES = 50.0, 2, 16
-STRAIGHT = 0.7  # of the way along two steps, the share that travel gains
+TRAVEL_STEPS, STRAIGHT = 3, 0.7  # travel gains this share of the way along so many steps
 CONTRAST = 3  # a jump is this many times as fast as the track beside it, and as long as the way past it
 JITTER_M, SHORTEST_STRAY_M = 30, 100
 # A drive there and back fits between sparse fixes but not between frequent ones, so this speed rises with the step.
@@ -39,19 +39,15 @@ class Outliers(NamedTuple):
 
 
 def speed_limits_mps(path: Path, steps: Ints, max_speed_mps: float | None) -> Floats:
-    """The speed above which each of these steps is impossible. Only two straight steps in a row show travel."""
+    """The speed above which each of these steps is impossible."""
     if max_speed_mps:
         return np.full(len(steps), max_speed_mps)
     travel_mps = np.zeros(len(steps))
     for offset in range(-TRAVEL_FIXES, TRAVEL_FIXES + 1):
-        end = path.nearby.at(steps, offset)
-        middle = path.nearby.at(end, -1)
-        is_straight = path.metres(path.nearby.at(middle, -1), end) >= STRAIGHT * (
-            path.step_m[middle] + path.step_m[end]
-        )
-        travel_mps = np.maximum(
-            travel_mps, np.minimum(path.step_mps[middle], path.step_mps[end]) * is_straight
-        )
+        run = [path.nearby.at(steps, offset + n) for n in range(-TRAVEL_STEPS, 1)]
+        is_straight = path.metres(run[0], run[-1]) >= STRAIGHT * path.step_m[run[1:]].sum(axis=0)
+        is_whole = run[-1] - run[0] == TRAVEL_STEPS
+        travel_mps = np.maximum(travel_mps, path.step_mps[run[1:]].min(axis=0) * (is_straight & is_whole))
     return CAR_MPS + TRAVEL_FACTOR * travel_mps
 
 
@@ -120,27 +116,23 @@ class _Votes(NamedTuple):
 
 
 def _vote(path: Path, is_jump: Bools, start: Ints, end: Ints) -> _Votes:
-    """Follow both paths outward. A fix lies on that of the fix before it, or after a jump on the nearer one."""
-    votes = _Votes(np.zeros_like(start), end - start, np.zeros_like(start))
-    near_m = path.step_m[start] / CONTRAST
-    for direction, track_head, excursion_head in ((-1, start - 1, start), (1, end, end - 1)):
-        fix, is_away = track_head, np.zeros(len(start), np.bool_)
-        votes.n_on_track[:] += 1
+    """Follow both paths outward, giving each fix to the nearer one, until they meet."""
+    votes = _Votes(np.full(len(start), 2), end - start, np.zeros_like(start))
+    near_m = np.minimum(path.step_m[start], path.step_m[end]) / CONTRAST
+    for direction, on_track, on_excursion in ((-1, start - 1, start), (1, end, end - 1)):
+        fix, are_apart = on_track, np.ones(len(start), np.bool_)
         for _ in range(VOTERS):
             previous, fix = fix, path.nearby.at(fix, direction)
-            jumps = np.flatnonzero(is_jump[np.maximum(previous, fix)] & (fix != previous))
-            from_excursion = path.metres(fix[jumps], excursion_head[jumps])
-            is_nearer = (from_excursion < path.metres(fix[jumps], track_head[jumps])) & (
-                is_away[jumps] | (from_excursion < near_m[jumps])
-            )
-            votes.n_returns[jumps] += is_nearer & ~is_away[jumps]
-            is_away[jumps] = is_nearer
-            track_head, excursion_head = (
-                np.where(is_away, track_head, fix),
-                np.where(is_away, fix, excursion_head),
-            )
-            votes.n_on_track[:] += ~is_away & (fix != previous)
-            votes.n_on_excursion[:] += is_away & (fix != previous)
+            are_apart &= (fix != previous) & (path.metres(on_track, on_excursion) > near_m)
+            from_track, from_excursion = path.metres(fix, on_track), path.metres(fix, on_excursion)
+            # A spike that is near neither must not lead one of them astray.
+            is_wild = is_jump[fix] & is_jump[path.nearby.at(fix, 1)] & (np.minimum(from_track, from_excursion) > CONTRAST * near_m)
+            is_away = are_apart & ~is_wild & (from_excursion < from_track)
+            is_home = are_apart & ~is_wild & ~is_away
+            votes.n_on_track[:] += is_home
+            votes.n_on_excursion[:] += is_away
+            votes.n_returns[:] += is_away & (on_excursion != previous) & (from_excursion < near_m)
+            on_track, on_excursion = np.where(is_home, fix, on_track), np.where(is_away, fix, on_excursion)
     return votes
 
 
@@ -160,8 +152,9 @@ def _are_gross(path: Path, steps: _Steps, start: Ints, end: Ints) -> Bools:
     return is_gross & is_detour & (end - start <= LONGEST_SPIKE)
 
 
-def _lone_ends(path: Path, is_impossible: Bools) -> Bools:
+def _lone_ends(path: Path, max_speed_mps: float | None) -> Bools:
     """At a track's end there is no way back to go by, so the step must be impossible and the next two not."""
+    is_impossible = impossible_steps(path, max_speed_mps)
     steps = np.flatnonzero(is_impossible & (path.step_mps > CAR_MPS))
     is_alone = path.nearby.sum(is_impossible, 2)[steps] == 1
     steps = steps[is_alone & (path.nearby.last[steps] - path.nearby.first[steps] >= LONGEST_SPIKE)]
@@ -220,9 +213,11 @@ def find_outliers(path: Path, max_speed_mps: float | None) -> Outliers:
     is_second = is_recurrent & (is_minority | is_tie & (lead < 0))
     is_false = is_second | is_plain & is_minority
 
-    found = Outliers(_lone_ends(path, steps.is_impossible), np.zeros(len(path), np.bool_))
+    found = Outliers(*np.zeros((2, len(path)), np.bool_))
     found.is_outlier[expand_ranges(start[is_false], end[is_false])] = True
     found.is_second_source[expand_ranges(start[is_second], end[is_second])] = True
     if not max_speed_mps:
-        found.is_outlier[_echoes(path, found.is_second_source)] = True
+        found.is_outlier[_echoes(path, found.is_outlier)] = True
+    rest = np.flatnonzero(~found.is_outlier)
+    found.is_outlier[rest] = _lone_ends(path.take(rest), max_speed_mps)
     return found

@@ -16,7 +16,7 @@ def choose_features(session: Session, dataset_id: int) -> None:
     columns = session.rows(
         f"""SELECT c.name, c.slot FROM trajseg_data.dataset_columns c
         JOIN trajseg_data.datasets d ON d.id = c.dataset_id
-        LEFT JOIN trajseg_data.context_features f USING (dataset_id, name)
+        LEFT JOIN trajseg_data.context_features f ON (f.dataset_id, f.name) = (c.dataset_id, c.name)
         WHERE d.id = %(id)s::integer AND f.id IS NULL AND coalesce(d.n_changed_points >= {OUTGROWN_SHARE} * (
             SELECT sum(t.n_points) FROM trajseg_data.trajectories t WHERE t.dataset_id = %(id)s::integer), true)""",
         id=dataset_id,
