@@ -87,7 +87,8 @@ def stays_by_definition(fixes, radius, duration):
 def test_stays_equal_the_definition_anywhere_on_earth(lon, lat):
     random = np.random.default_rng(1)
     size = 3000
-    time = np.cumsum(random.choice([1, 2, 100, 2000], size, p=[0.7, 0.28, 0.01, 0.01])) * MINUTE
+    steps = random.choice([1, 2, 100, 2000], size, p=[0.7, 0.28, 0.01, 0.01])
+    time = np.cumsum(steps + random.integers(steps)) * MINUTE  # silences of one length would be a schedule
     north, east = (
         np.cumsum(random.normal(0, 6, (2, size)), axis=1) + random.normal(0, 12, (2, size))
     ) / DEGREE_M

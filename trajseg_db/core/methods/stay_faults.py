@@ -54,7 +54,7 @@ def _speed_mps(fixes: Fixes, a: Ints, b: Ints) -> Floats:
     """From fix a to the later fix b, or zero if no step leads there."""
     a, b = a.clip(0, len(fixes) - 1), b.clip(0, len(fixes) - 1)
     seconds = (fixes.time[b] - fixes.time[a]).clip(1) / MICROSECONDS
-    return _metres(fixes, a, b) / seconds * (fixes.stretch[a] == fixes.stretch[b])
+    return np.where(fixes.stretch[a] == fixes.stretch[b], _metres(fixes, a, b) / seconds, 0)
 
 
 def steadied(fixes: Fixes, xyz: Floats, radius_m: Floats) -> Floats:
@@ -65,7 +65,9 @@ def steadied(fixes: Fixes, xyz: Floats, radius_m: Floats) -> Floats:
         (fixes.time[after] - fixes.time[after - 1]) / MICROSECONDS,
         _metres(fixes, after - 1, after),
     )
-    onward_mps = np.max([_speed_mps(fixes, after + n, after + n + 1) for n in (-2, *range(ONWARD_STEPS))], axis=0)
+    onward_mps = np.max(
+        [_speed_mps(fixes, after + n, after + n + 1) for n in (-2, *range(ONWARD_STEPS))], axis=0
+    )
     is_late = metres <= np.minimum(COLD_START_M + COLD_START_S * onward_mps, FARTHEST_START_M)
     is_late &= metres < np.maximum(SLOWEST_TRAVEL_MPS, TRAVEL_SHARE * onward_mps) * silent_s
     # A tag that pauses between bursts has not been waiting for its animal to move.

@@ -9,9 +9,9 @@ from trajseg_db.core.quality import noise, outliers, silences
 from trajseg_db.core.quality.path import Path
 
 REACH = 256  # good fixes on each side that can sway a verdict: the windows of all the steps below, added up
-# A position is estimated if the device gives it an error this large, or the track scatters this much.
-LARGE_STATED_ERROR_M, LARGE_NOISE_M = 50, 200
+LARGE_ERROR_M = 50  # a position is estimated if the device states an error this large
 LEAST_ERROR_M = 3
+DOUBT = 1.5  # real errors have heavier tails than the smoother allows for
 SHORTEST_JUMP = 10  # times the noise
 
 
@@ -69,9 +69,7 @@ def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
     path = every.take(good)
     noise_m = noise.find_noise_m(path)
     stated_m = np.full((len(good), 2), np.nan) if raw.error_m is None else raw.error_m[good]
-    is_vague = np.where(
-        np.isnan(stated_m[:, 0]), noise_m >= LARGE_NOISE_M, stated_m.max(axis=1) >= LARGE_STATED_ERROR_M
-    )
+    is_vague = stated_m.max(axis=1) >= LARGE_ERROR_M
     if is_vague.any():
         from trajseg_db.core.quality.smoothing import smooth  # only such tracks wait for numba to load
 
@@ -83,7 +81,7 @@ def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
         found.lon[vague], found.lat[vague], left_m[is_vague] = smooth(path, error_m, np.flatnonzero(is_vague))
         found.is_estimated[vague] = True
         noise_m = np.where(
-            is_vague, noise.typical_nearby(path, left_m, np.ones(len(good), np.bool_)), noise_m
+            is_vague, noise.typical_nearby(path, DOUBT * left_m, np.ones(len(good), np.bool_)), noise_m
         )
         path = Path.of(path.track, path.time, found.lon[good], found.lat[good])
     found.noise_level[good] = noise.as_level(noise_m)

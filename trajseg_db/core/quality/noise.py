@@ -23,7 +23,8 @@ WANDERING_EXPONENT, LEAST_LOG_VARIANCE, LOG_UNITS = 0.5, 0.9, 100
 
 def as_level(noise_m: Floats) -> Ints:
     """From 0, for none, to about 100."""
-    return np.rint(LEVELS_PER_DOUBLING * np.log2((noise_m / LEAST_M).clip(1))).astype(np.int64)
+    level: Ints = np.rint(LEVELS_PER_DOUBLING * np.log2((noise_m / LEAST_M).clip(1))).astype(np.int64)
+    return level
 
 
 def from_level(level: Ints) -> Floats:
@@ -56,10 +57,15 @@ def _ignores_time(path: Path) -> Bools:
     """Whether steps vary much in duration nearby, and the long ones go hardly farther. Travel would; error does not."""
     moves = path.step_m > 0
     n_steps = path.nearby.sum(moves, WIDE_FIXES).clip(1)
-    seconds, metres = (np.rint(np.log(values + 1) * LOG_UNITS).astype(np.int64) * moves for values in (path.step_s, path.step_m))
+    seconds, metres = (
+        np.rint(np.log(values + 1) * LOG_UNITS).astype(np.int64) * moves
+        for values in (path.step_s, path.step_m)
+    )
 
     def covariance(a: Ints, b: Ints) -> Floats:
-        mean_a, mean_b, mean_product = (path.nearby.sum(values, WIDE_FIXES) / n_steps for values in (a, b, a * b))
+        mean_a, mean_b, mean_product = (
+            path.nearby.sum(values, WIDE_FIXES) / n_steps for values in (a, b, a * b)
+        )
         return (mean_product - mean_a * mean_b) / LOG_UNITS**2
 
     variance = covariance(seconds, seconds)

@@ -126,7 +126,11 @@ def _vote(path: Path, is_jump: Bools, start: Ints, end: Ints) -> _Votes:
             are_apart &= (fix != previous) & (path.metres(on_track, on_excursion) > near_m)
             from_track, from_excursion = path.metres(fix, on_track), path.metres(fix, on_excursion)
             # A spike that is near neither must not lead one of them astray.
-            is_wild = is_jump[fix] & is_jump[path.nearby.at(fix, 1)] & (np.minimum(from_track, from_excursion) > CONTRAST * near_m)
+            is_wild = (
+                is_jump[fix]
+                & is_jump[path.nearby.at(fix, 1)]
+                & (np.minimum(from_track, from_excursion) > CONTRAST * near_m)
+            )
             is_away = are_apart & ~is_wild & (from_excursion < from_track)
             is_home = are_apart & ~is_wild & ~is_away
             votes.n_on_track[:] += is_home
@@ -138,8 +142,9 @@ def _vote(path: Path, is_jump: Bools, start: Ints, end: Ints) -> _Votes:
 
 def _spread_m(path: Path, start: Ints, end: Ints) -> Floats:
     """The longest step inside each excursion."""
-    inner = (np.minimum(start + n, end - 1) for n in range(1, LONGEST_EXCURSION))
-    return np.max([path.step_m[step] * (step > start) for step in inner], axis=0)
+    inner = np.minimum(start[:, None] + np.arange(1, LONGEST_EXCURSION), end[:, None] - 1)
+    spread_m: Floats = (path.step_m[inner] * (inner > start[:, None])).max(axis=1)
+    return spread_m
 
 
 def _are_gross(path: Path, steps: _Steps, start: Ints, end: Ints) -> Bools:
@@ -211,7 +216,9 @@ def find_outliers(path: Path, max_speed_mps: float | None) -> Outliers:
         weight * (axis[start] - axis[start - 1]) for weight, axis in zip(TIE_BREAK, path.xyz, strict=True)
     )
     is_second = is_recurrent & (is_minority | is_tie & (lead < 0))
-    is_false = is_second | is_plain & is_minority
+    # The track between two excursions looks like one itself, so only then do the votes matter.
+    is_alone = ~(np.isin(start, end) | np.isin(end, start))
+    is_false = is_second | is_plain & (is_alone | is_minority)
 
     found = Outliers(*np.zeros((2, len(path)), np.bool_))
     found.is_outlier[expand_ranges(start[is_false], end[is_false])] = True

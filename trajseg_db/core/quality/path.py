@@ -92,7 +92,8 @@ class Path:
 
     @cached_property
     def step_s(self) -> Floats:
-        return np.maximum(np.diff(self.time, prepend=self.time[:1]), 1) / MICROSECONDS
+        seconds: Floats = np.diff(self.time, prepend=self.time[:1]).clip(1) / MICROSECONDS
+        return seconds
 
     @cached_property
     def step_mps(self) -> Floats:

@@ -9,7 +9,9 @@ SHORTEST_S = 300
 # Receivers drop fixes, so a step may be ten times the usual one. Of sparse pings, only a few may be lost.
 DENSE_FACTOR, SPARSE_FACTOR, SPARSE_MARGIN_S = 10, 4, 3600
 STEPS_EACH_SIDE, RANK = 24, 5  # the usual step on a side is the fifth longest of these
+IRREGULAR, WIDE_STEPS, WIDE_RANK = 4, 64, 2  # times the lower quartile; and the same for such sampling
 LONE_STEP_S = 86_400  # the usual step, where there is no other to go by
+STEPS_AT_A_TIME = 10_000  # bounds the memory
 
 # Timers repeat a pause to within this, as people do not.
 TIMER_SLACK_S, TIMER_SHARE = 120, 0.02
@@ -23,16 +25,28 @@ def _limit_s(usual_s: Floats) -> Floats:
     return np.minimum(DENSE_FACTOR * usual_s, SPARSE_FACTOR * usual_s + SPARSE_MARGIN_S).clip(SHORTEST_S)
 
 
+def _steps_around(path: Path, steps: Ints, reach: int) -> Floats:
+    """A row of durations for each step, without its own. Zero where its track has ended."""
+    around = steps[:, None] + np.r_[-reach:0, 1 : reach + 1]
+    is_step = (around > path.nearby.first[steps, None]) & (around <= path.nearby.last[steps, None])
+    seconds: Floats = path.step_s.take(around, mode="clip") * is_step
+    return seconds
+
+
 def step_limits_s(path: Path, steps: Ints) -> Floats:
     """How long these steps may be. The sparser side decides, so a change of rate is no silence."""
-    around = steps[:, None] + np.r_[-STEPS_EACH_SIDE:0, 1 : STEPS_EACH_SIDE + 1]
-    is_step = (around > path.nearby.first[steps, None]) & (around <= path.nearby.last[steps, None])
-    lengths = path.step_s.take(around, mode="clip") * is_step
-    sides = np.sort(lengths.reshape(-1, 2, STEPS_EACH_SIDE))[:, :, -RANK].max(axis=1, initial=0)
-    # A short track has too few steps for that, and goes by their median.
-    n_steps = is_step.sum(axis=1)
-    median = np.sort(lengths)[np.arange(len(steps)), -(n_steps // 2) - 1]
-    return _limit_s(np.where(n_steps > 0, np.maximum(sides, median), LONE_STEP_S))
+    sides = np.sort(_steps_around(path, steps, STEPS_EACH_SIDE).reshape(-1, 2, STEPS_EACH_SIDE))
+    ranked, rows = np.sort(_steps_around(path, steps, WIDE_STEPS)), np.arange(len(steps))
+    n_steps = np.count_nonzero(ranked, axis=1)
+    # A short track has too few steps on either side, and goes by their median.
+    usual_s = np.maximum(sides[:, :, -RANK].max(axis=1, initial=0), ranked[rows, -(n_steps // 2) - 1])
+
+    # Fixes that come as satellites pass have steps of all lengths. Those are usual too, up to the first break in them.
+    is_irregular = usual_s > IRREGULAR * ranked[rows, -(3 * n_steps // 4) - 1]
+    is_beyond = (ranked[:, 1:] > _limit_s(np.maximum(ranked[:, :-1], usual_s[:, None]))).cumsum(axis=1) > 0
+    longest_s = np.minimum((ranked[:, 1:] * ~is_beyond).max(axis=1, initial=0), ranked[:, -WIDE_RANK])
+    usual_s = np.where(is_irregular, np.maximum(usual_s, longest_s), usual_s)
+    return _limit_s(np.where(n_steps > 0, usual_s, LONE_STEP_S))
 
 
 def find_silences(path: Path, max_gap_s: float | None) -> Bools:
@@ -48,7 +62,8 @@ def find_silences(path: Path, max_gap_s: float | None) -> Bools:
     )
     steps = steps[path.step_s[steps] > _limit_s(shortest_before)]
     is_silence = np.zeros(len(path), np.bool_)
-    is_silence[steps] = path.step_s[steps] > step_limits_s(path, steps)
+    for some in np.array_split(steps, len(steps) // STEPS_AT_A_TIME + 1):
+        is_silence[some] = path.step_s[some] > step_limits_s(path, some)
     return is_silence
 
 
