@@ -30,10 +30,10 @@ IMPORT_FLAGS = {
     "label": ("COL", "The column of labels, or 'none'. Default: a column called label."),
     "crs": ("EPSG:N", "The system of the coordinates. Default: the file's own, else WGS 84."),
     **FILE_FLAGS,
-    "max_gap": ("DURATION", "A longer step is a gap, as in 15min. Default: from each trajectory's sampling."),
+    "max_gap": ("DURATION", "A longer step is a gap, as in 15min. Default: from the sampling nearby."),
     "max_speed": (
         "M_PER_S",
-        "A faster jump out and back is a spike. Default: from each trajectory's speeds.",
+        "A faster jump out and back is a spike. Default: from the speeds nearby.",
     ),
 }
 
@@ -116,5 +116,8 @@ def _print_account(dataset: str, result: "Imported", dry_run: bool) -> None:
     if result.n_spikes:
         spikes = counted(result.n_spikes, "spike flagged as an outlier", "spikes flagged as outliers")
         typer.echo(f"  {spikes} (--max-speed)")
+    if result.shared_ids:
+        typer.echo(f"  a second device seems to share the id: {some(result.shared_ids)}")
+        typer.echo("  Its fixes are flagged as outliers; trajseg.shared_ids says when.")
     if dry_run:
         typer.echo("Nothing was stored (--dry-run).")

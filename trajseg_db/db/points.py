@@ -97,7 +97,7 @@ class Points(NamedTuple):
         return (self.flags & flags).astype(np.bool_)
 
     def with_verdicts(self, found: Verdicts) -> "Points":
-        flags = self.flags & _INVALID
+        flags: Bytes = self.flags & np.uint8(_INVALID)
         for flag, is_set in (
             (_SPIKE, found.is_spike),
             (_BRIDGEABLE, found.is_bridgeable),
@@ -237,7 +237,8 @@ def replace_packed(session: Session, ranges: Ranges, points: Points) -> Points:
     if len(beside.time):
         at = search_pairs(points.range, points.time, beside.range, beside.time)
         points = Points._make(
-            np.insert(new, at, kept, axis=-1) for new, kept in zip(points, beside, strict=True)
+            np.insert(new, at, kept, axis=-1)
+            for new, kept in zip(map(np.asarray, points), map(np.asarray, beside), strict=True)
         )
     _add_packed(session, ranges.trajectory_id, points)
     return old

@@ -14,12 +14,12 @@ from trajseg_db.core.compiling import inlined_kernel, kernel
 from trajseg_db.core.features import unit_vectors
 from trajseg_db.core.fixes import Fixes
 from trajseg_db.core.methods.competitor import Competitor, Values
-from trajseg_db.core.methods.stay_faults import are_frozen, chord_m, steadied
+from trajseg_db.core.methods.stay_faults import are_frozen, steadied
 from trajseg_db.core.methods.stops import stops_and_moves
 from trajseg_db.core.segmenter import Json, Segments
 from trajseg_db.core.settings import duration_s, number
 from trajseg_db.core.sphere import EARTH_RADIUS_M
-from trajseg_db.core.travel import LEAST_RADIUS_M, stay_radius_m
+from trajseg_db.core.travel import LEAST_RADIUS_M, chord_m, stay_radius_m
 
 LEAST_DURATION_S = 600.0
 FEWEST_STEPS = 2  # by default, unless one is a silence: two close fixes may be chance

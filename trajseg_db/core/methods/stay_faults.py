@@ -18,12 +18,6 @@ CATCH_UP = 2  # times the speed of the step after it
 
 
 @inlined_kernel
-def chord_m(xyz: Floats, a: int, b: int) -> float:
-    x, y, z = xyz[a, 0] - xyz[b, 0], xyz[a, 1] - xyz[b, 1], xyz[a, 2] - xyz[b, 2]
-    return float(EARTH_RADIUS_M * np.sqrt(x * x + y * y + z * z))
-
-
-@inlined_kernel
 def _median_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
     low, high = max(min(a, b), min(d, e)), min(max(a, b), max(d, e))
     return max(min(low, high), min(max(low, high), c))

@@ -66,7 +66,8 @@ def _ignores_time(path: Path) -> Bools:
         mean_a, mean_b, mean_product = (
             path.nearby.sum(values, WIDE_FIXES) / n_steps for values in (a, b, a * b)
         )
-        return (mean_product - mean_a * mean_b) / LOG_UNITS**2
+        found: Floats = (mean_product - mean_a * mean_b) / LOG_UNITS**2
+        return found
 
     variance = covariance(seconds, seconds)
     return (variance > LEAST_LOG_VARIANCE) & (covariance(seconds, metres) < WANDERING_EXPONENT * variance)
@@ -83,7 +84,8 @@ def find_noise_m(path: Path) -> Floats:
         return noise_m
 
     def share(flags: Bools, reach: int) -> Floats:
-        return nearby.sum(flags & has_neighbours, reach) / nearby.sum(has_neighbours, reach).clip(1)
+        found: Floats = nearby.sum(flags & has_neighbours, reach) / nearby.sum(has_neighbours, reach).clip(1)
+        return found
 
     gets_nowhere = _gets_nowhere(path)
     is_indoors = (noise_m <= INDOORS_M) & (share(gets_nowhere, FIXES_EACH_SIDE) >= NOWHERE_SHARE)

@@ -74,10 +74,8 @@ class Path:
 
     def seconds(self, a: Ints, b: Ints) -> Floats:
         """A microsecond at least, so that a speed is never undefined."""
-        return np.maximum(np.abs(self.time[a] - self.time[b]), 1) / MICROSECONDS
-
-    def speed(self, a: Ints, b: Ints) -> Floats:
-        return self.metres(a, b) / self.seconds(a, b)
+        seconds: Floats = np.abs(self.time[a] - self.time[b]).clip(1) / MICROSECONDS
+        return seconds
 
     def metres_back(self, n_fixes: int) -> Floats:
         """From each fix to the one so many before it. Zero if its track has none."""

@@ -56,6 +56,7 @@ class Imported:
     n_spikes: int = 0  # that were not flagged before
     n_gaps: int = 0  # in the whole dataset
     gap_limits: tuple[timedelta, ...] = ()  # the lowest and the highest of its trajectories'
+    shared_ids: list[str] = field(default_factory=list)  # of the dataset, that a second device seems to use
     n_examples: int = 0  # that are new or changed
     labels: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
@@ -139,10 +140,13 @@ def _add_findings(connection: Connection, id_: int, load: Load, result: Imported
         """SELECT min(t.max_gap) AS lowest, max(t.max_gap) AS highest,
             (SELECT count(*) FROM trajseg_data.gaps g JOIN trajseg_data.trajectories u ON u.id = g.trajectory_id
              WHERE u.dataset_id = %(id)s) AS n_gaps,
-            ARRAY(SELECT name FROM trajseg_data.dataset_columns WHERE dataset_id = %(id)s AND is_feature) AS features
+            ARRAY(SELECT name FROM trajseg_data.dataset_columns WHERE dataset_id = %(id)s AND is_feature) AS features,
+            ARRAY(SELECT s.trajectory FROM trajseg.shared_ids s JOIN trajseg_data.trajectories u USING (id)
+                  WHERE u.dataset_id = %(id)s ORDER BY 1) AS shared_ids
         FROM trajseg_data.trajectories t WHERE t.dataset_id = %(id)s""",
         id=id_,
     )
     result.n_gaps, result.gap_limits = found["n_gaps"], (found["lowest"], found["highest"])
+    result.shared_ids = found["shared_ids"]
     for name in load.attributes.verdicts:
         (result.features if name in found["features"] else result.other_columns).append(name)
