@@ -242,6 +242,11 @@ def test_tracks_without_a_real_id_are_known_by_their_fixes(db, tmp_path):
     assert sizes == {"log/ACTIVE LOG": 30, "log/ACTIVE LOG (2)": 30}
 
 
+def test_a_track_without_an_id_that_is_given_twice_is_stored_once(db, tmp_path):
+    path = saved(tmp_path, gpx(("ACTIVE LOG", [(minute, minute) for minute in range(10)])), "log.gpx")
+    assert import_tracks(db, "d", [path, path]).n_stored == 10
+
+
 @pytest.mark.parametrize("dataset", ["d", "new"])
 def test_an_import_is_all_or_nothing(db, tmp_path, dataset):
     class Interrupting(Progress):

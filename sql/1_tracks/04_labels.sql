@@ -40,6 +40,7 @@ DECLARE
     most constant integer := vocabulary() -> 'most_labels';
     longest constant integer := vocabulary() -> 'longest_label';
     new_names text[];
+    too_long text;
 BEGIN
     new_names := ARRAY(
         SELECT DISTINCT ON (label_key(s.name)) s.name FROM (
@@ -48,8 +49,11 @@ BEGIN
         WHERE s.name IS NOT NULL
             AND label_key(s.name) NOT IN (SELECT label_key(l.name) FROM labels l WHERE l.dataset_id = dataset_id)
         ORDER BY label_key(s.name), s.n DESC, s.name COLLATE "C" DESC);
-    IF cardinality(new_names) > most OR EXISTS (SELECT FROM unnest(new_names) AS name WHERE length(name) > longest) THEN
-        RAISE 'There are more than % labels, or one of over % characters.', most, longest
+    too_long := (SELECT left(min(name), 30) FROM unnest(new_names) AS name WHERE length(name) > longest);
+    IF too_long IS NOT NULL THEN
+        RAISE 'A label has more than % characters, which is the limit. It begins "%".', longest, too_long;
+    ELSIF cardinality(new_names) > most THEN
+        RAISE 'There are more than % labels, which is the limit.', most
             USING HINT = 'Is that the column of labels? Name another, or none: --label none, or leave it out of the query.';
     END IF;
     INSERT INTO labels (dataset_id, name) SELECT dataset_id, unnest(new_names);

@@ -9,6 +9,7 @@ BEGIN
     CREATE TEMP TABLE given_tracks (
         track integer NOT NULL,  -- 1, 2, 3...
         file text NOT NULL,
+        file_number integer NOT NULL DEFAULT 1,  -- two sources may have one name
         name text,
         subject text,
         is_local boolean NOT NULL DEFAULT false,  -- the name means nothing outside its file, like "ACTIVE LOG"

@@ -18,8 +18,9 @@ BEGIN
             EXCEPT SELECT t.name FROM trajectories t WHERE t.dataset_id = dataset_id)));
     PERFORM name_by_fixes(dataset_id, unsure) WHERE unsure <> '{}';
 
+    -- Any other collation would pass into the call, and keep it from using the index of names.
     SELECT array_agg(n.name), put_trajectories(dataset_id, array_agg(n.name), array_agg(n.subject)) INTO names, ids
-    FROM (SELECT g.trajectory AS name, min(g.subject COLLATE "C") AS subject FROM pg_temp.given_tracks g
+    FROM (SELECT g.trajectory AS name, min(g.subject COLLATE "C") COLLATE "default" AS subject FROM pg_temp.given_tracks g
           WHERE g.trajectory IS NOT NULL GROUP BY g.trajectory ORDER BY g.trajectory COLLATE "C") n;
     RETURN ARRAY(
         SELECT coalesce(t.id, 0) FROM pg_temp.given_tracks g LEFT JOIN unnest(names, ids) AS t (name, id) ON t.name = g.trajectory
@@ -35,7 +36,8 @@ DECLARE
 BEGIN
     SELECT * INTO bad FROM pg_temp.given_tracks g WHERE greatest(octet_length(g.name), octet_length(g.subject)) > longest;
     IF FOUND THEN
-        RAISE '%: it has an id of more than % bytes, which is the limit.', bad.file, longest;
+        RAISE '%: an id or subject has more than % bytes, which is the limit. It begins %.', bad.file, longest,
+            quote_literal(left(CASE WHEN octet_length(bad.name) > longest THEN bad.name ELSE bad.subject END, 30));
     END IF;
     SELECT * INTO bad FROM pg_temp.given_tracks g WHERE g.name LIKE '%E+__' AND g.name ~ '^\d[.,]\d+E\+\d\d$';
     IF FOUND THEN
@@ -53,17 +55,22 @@ BEGIN
     WHERE g.track NOT IN (SELECT unnest(tracks_with_faults))
         OR g.track IN (SELECT DISTINCT p.track FROM pg_temp.given_points p WHERE p.fault IS NULL);
 
-    WITH claims AS (
-        SELECT g.track, g.name, g.subject, g.subject || '/' || g.name AS full_name,
-            min(g.subject) OVER (PARTITION BY g.name) <> max(g.subject) OVER (PARTITION BY g.name) AS is_shared,
-            (SELECT t.subject FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = g.name) AS stored_subject
-        FROM pg_temp.given_tracks g WHERE g.trajectory IS NOT NULL AND g.subject IS NOT NULL
-    )
-    UPDATE pg_temp.given_tracks g SET trajectory = c.full_name FROM claims c
-    WHERE g.track = c.track AND c.stored_subject IS DISTINCT FROM c.subject AND (
-        -- A trajectory that is its own subject has not been given one yet.
-        c.is_shared OR c.stored_subject <> c.name
-        OR EXISTS (SELECT FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = c.full_name));
+    -- Again, since a trip may be called "A/1" already.
+    LOOP
+        WITH claims AS (
+            SELECT g.track, g.name, g.subject, g.subject || '/' || g.name AS full_name,
+                min(g.subject) OVER w <> max(g.subject) OVER w AS is_shared,
+                (SELECT t.subject FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = g.name) AS stored_subject
+            FROM pg_temp.given_tracks g WHERE g.trajectory IS NOT NULL AND g.subject IS NOT NULL
+            WINDOW w AS (PARTITION BY g.trajectory)
+        )
+        UPDATE pg_temp.given_tracks g SET trajectory = c.full_name FROM claims c
+        WHERE g.track = c.track AND g.trajectory = g.name AND c.stored_subject IS DISTINCT FROM c.subject AND (
+            -- A trajectory that is its own subject has not been given one yet.
+            c.is_shared OR c.stored_subject <> c.name
+            OR EXISTS (SELECT FROM trajectories t WHERE t.dataset_id = dataset_id AND t.name = c.full_name));
+        EXIT WHEN NOT FOUND;
+    END LOOP;
 END $$;
 
 
@@ -144,7 +151,7 @@ CREATE OR REPLACE FUNCTION trajseg_data.group_leaders(unsure integer[]) RETURNS 
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_nestloop = off AS $$  -- each side may be large
 #variable_conflict use_column
 DECLARE
-    has_several_files constant boolean := (SELECT min(g.file) <> max(g.file) FROM pg_temp.given_tracks g);
+    has_several_files constant boolean := (SELECT min(g.file_number) <> max(g.file_number) FROM pg_temp.given_tracks g);
     cells_per_degree constant float8 := 1e4;
 BEGIN
     RETURN QUERY
@@ -165,7 +172,7 @@ BEGIN
         SELECT a.track, b.track AS other
         FROM (TABLE twins UNION SELECT other, track FROM twins) both_ways
         JOIN pg_temp.given_tracks a ON a.track = both_ways.track AND a.is_local
-        JOIN pg_temp.given_tracks b ON b.track = both_ways.other AND b.file <> a.file
+        JOIN pg_temp.given_tracks b ON b.track = both_ways.other AND b.file_number <> a.file_number
     ), reached (track, other) AS (
         SELECT u, u FROM unnest(unsure) AS u
         UNION SELECT r.track, l.other FROM reached r JOIN links l ON l.track = r.other
@@ -178,7 +185,8 @@ END $$;
 -- The ids of these trajectories, in the same order, adding those that are new. A NULL subject is the
 -- trajectory itself, until one is given.
 CREATE OR REPLACE FUNCTION trajseg_data.put_trajectories(dataset_id integer, names text[], subjects text[])
-RETURNS integer[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+RETURNS integer[] LANGUAGE plpgsql SET search_path FROM CURRENT
+SET enable_seqscan = off AS $$  -- look each name up, even if the table was small when it was analyzed
 #variable_conflict use_variable
 DECLARE
     ids integer[];
@@ -192,11 +200,11 @@ BEGIN
         INSERT INTO trajectories AS t (dataset_id, name, subject)
         SELECT dataset_id, g.name, coalesce(g.subject, g.name) FROM given g WHERE g.id IS NULL ORDER BY g.position
         RETURNING t.id, t.name
-    ), adopted AS (
-        UPDATE trajectories t SET subject = g.subject FROM given g WHERE t.id = g.id AND g.gains_subject
     )
     SELECT array_agg(coalesce(g.id, a.id) ORDER BY g.position), array_agg(g.id) FILTER (WHERE g.gains_subject)
     INTO ids, adopted_ids FROM given g FULL JOIN added a USING (name);
+    UPDATE trajectories t SET subject = g.subject FROM unnest(ids, subjects) AS g (id, subject)
+    WHERE t.id = g.id AND g.id IN (SELECT unnest(adopted_ids)) AND adopted_ids IS NOT NULL;
     PERFORM note_changed_points(dataset_id, array_agg(id), array_agg(earliest()), array_agg(latest()), array_agg(0::bigint))
     FROM unnest(adopted_ids) AS id HAVING count(*) > 0;
     RETURN ids;

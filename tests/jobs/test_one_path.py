@@ -117,6 +117,12 @@ def test_two_subjects_keep_their_own_trip_1(db, load):
     assert db.value("SELECT array_agg(name ORDER BY name) FROM trajseg.trajectories") == ["A/1", "B/1"]
 
 
+def test_a_trip_that_is_already_called_a_1_stays_apart_too(load):
+    assert load(
+        fix(0, 10, subject="A"), fix(0, 20, subject="B"), fix(0, 30, trajectory="A/1", subject="C")
+    ) == (3, 3, 0, 0)
+
+
 def test_a_stray_181_is_rejected_also_when_it_comes_alone_but_a_crossing_of_180_is_not(db, load):
     assert load(*map(fix, range(5)), fix(5, 181)) == (6, 5, 0, 1)
     assert load(fix(6, 181)) == (1, 0, 0, 1)

@@ -17,7 +17,7 @@ _NO_TRACKS = pl.DataFrame(schema={"track": pl.Int32, "name": pl.String, "subject
 
 
 class Chunk(NamedTuple):
-    new_tracks: pl.DataFrame  # track, name, subject, file, is_local
+    new_tracks: pl.DataFrame  # track, name, subject, file, file_number, is_local
     fixes: pl.DataFrame  # track, row, time, lon, lat, is_invalid, is_zero, label, and texts if there are any
     numbers: dict[str, Floats]  # the further numeric columns of `fixes`
     broken: pl.DataFrame  # the rows that lack a value: track, row, time, lon, lat, fault, cells
@@ -54,7 +54,9 @@ class Load:
         numbers, texts = self.attributes.read(others, reader.layout.export, reader.positions.decimal_comma)
         fixes = rows.filter(pl.col("cells").is_null())
         return Chunk(
-            new_tracks.with_columns(file=pl.lit(self.files[-1]), is_local=reader.has_local_ids),
+            new_tracks.with_columns(
+                file=pl.lit(self.files[-1]), file_number=len(self.files), is_local=reader.has_local_ids
+            ),
             fixes if texts is None else fixes.with_columns(texts=texts),
             numbers,
             rows.filter(pl.col("cells").is_not_null()),

@@ -73,17 +73,15 @@ def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
     if is_vague.any():
         from trajseg_db.core.quality.smoothing import smooth  # only such tracks wait for numba to load
 
-        error_m, left_m = (
-            np.where(np.isnan(stated_m), noise_m[:, None], stated_m).clip(LEAST_ERROR_M),
-            noise_m.copy(),
-        )
+        error_m = np.where(np.isnan(stated_m), noise_m[:, None], stated_m).clip(LEAST_ERROR_M)
         vague = good[is_vague]
-        found.lon[vague], found.lat[vague], left_m[is_vague] = smooth(path, error_m, np.flatnonzero(is_vague))
         found.is_estimated[vague] = True
-        noise_m = np.where(
-            is_vague, noise.typical_nearby(path, DOUBT * left_m, np.ones(len(good), np.bool_)), noise_m
-        )
-        path = Path.of(path.track, path.time, found.lon[good], found.lat[good])
+        # Neighbouring windows may disagree on which fixes are wild. A second pass, over the estimates, evens that out.
+        for _ in range(2):
+            found.lon[vague], found.lat[vague], left_m = smooth(path, error_m, np.flatnonzero(is_vague))
+            error_m[is_vague] = DOUBT * left_m[:, None].clip(LEAST_ERROR_M)
+            path = Path.of(path.track, path.time, found.lon[good], found.lat[good])
+        noise_m[is_vague] = noise.typical_nearby(path, error_m[:, 0], np.ones(len(good), np.bool_))[is_vague]
     found.noise_level[good] = noise.as_level(noise_m)
 
     # Where the track passes from one source to the other, no path leads across.

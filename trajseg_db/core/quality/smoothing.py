@@ -13,6 +13,8 @@ from trajseg_db.core.sphere import EARTH_RADIUS_M
 
 FIXES_EACH_SIDE = 12
 SPEEDS_MPS = np.array([0.01, 0.04, 0.15, 0.5, 1.5, 5.0, 20.0])  # standard deviations of the velocity
+# A speed far above any that is kept up is unlikely, or a wild fix would pass for a dash.
+SUSTAINED_STEPS, DASH_FACTOR, LEAST_LIKELY_MPS = 8, 1.5, 0.5
 PERSISTENCE_S = 3600.0  # how long a velocity lasts
 TAIL = 4.0  # degrees of freedom: errors have heavy tails, so a fix far from its prediction is trusted less
 UNKNOWN_M2 = 1e10
@@ -66,6 +68,20 @@ def _join(before: tuple[float, ...], after: tuple[float, ...], speed: float) -> 
     return (vv * p - pv * v) / determinant, vv / determinant
 
 
+@inlined_kernel
+def _sustained_mps(seconds: Floats, xyz: Floats, first: int, last: int) -> float:
+    """The highest speed that the window keeps up for several steps, twice running, as no one wild fix can."""
+    n_steps, fastest, before = min(SUSTAINED_STEPS, last - first - 1), 0.0, 0.0
+    for a in range(first, last - n_steps + 1 if n_steps > 0 else 0):
+        b = a + n_steps
+        metres = np.sqrt(
+            (xyz[b, 0] - xyz[a, 0]) ** 2 + (xyz[b, 1] - xyz[a, 1]) ** 2 + (xyz[b, 2] - xyz[a, 2]) ** 2
+        )
+        speed = metres / seconds[a + 1 : b + 1].sum()
+        fastest, before = max(fastest, min(speed, before)), speed
+    return fastest if n_steps > 0 else SPEEDS_MPS[-1]
+
+
 @kernel
 def _estimate(seconds: Floats, xyz: Floats, variance: Floats, windows: Ints, axes: Floats) -> Floats:
     """For each window (first, middle, last): metres along its two axes from the middle fix, and their variance."""
@@ -84,8 +100,9 @@ def _estimate(seconds: Floats, xyz: Floats, variance: Floats, windows: Ints, axe
                     variances[side, axis, i], values[side, axis, i] = variance[fix, axis], 0.0
                     for k in range(3):
                         values[side, axis, i] += (xyz[fix, k] - xyz[middle, k]) * axes[w, axis, k]
+        likely_mps = DASH_FACTOR * _sustained_mps(seconds, xyz, first, last) + LEAST_LIKELY_MPS
         for s, speed in enumerate(SPEEDS_MPS):
-            misfit[s], by_speed[s, 2] = 0.0, 0.0
+            misfit[s], by_speed[s, 2] = (speed / likely_mps) ** 4, 0.0
             for axis in range(2):
                 before = _filter(values[0, axis], variances[0, axis], motion[0], speed, middle - first)
                 after = _filter(values[1, axis], variances[1, axis], motion[1], speed, last - middle)
