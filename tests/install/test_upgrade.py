@@ -152,6 +152,24 @@ def test_private_objects_change_or_go_with_no_word_in_a_migration(
     assert definitions(db_url) == definitions(empty_url)
 
 
+def test_a_public_function_may_grow_under_a_view_that_its_owner_cannot_redefine(empty_url, next_release):
+    function = """CREATE OR REPLACE FUNCTION trajseg.sums({}) RETURNS TABLE ({}) LANGUAGE sql STABLE
+    BEGIN ATOMIC SELECT {}; END;"""
+    next_release()
+    notes = schema.SQL / "99_next" / "notes.sql"
+    with new_login(empty_url) as (owner, owner_url):
+        database = conninfo_to_dict(empty_url)["dbname"]
+        sql(empty_url, "CREATE EXTENSION postgis", f"GRANT CREATE ON DATABASE {database} TO {owner}")
+        notes.write_text(function.format("a integer DEFAULT 2", "x integer", "a"))
+        schema.upgrade(owner_url)
+        sql(empty_url, "CREATE VIEW theirs AS SELECT * FROM trajseg.sums()")
+        notes.write_text(
+            function.format("a integer DEFAULT 2, b integer DEFAULT 5", "x integer, y integer", "a + b, b")
+        )
+        schema.upgrade(owner_url)
+        assert sql(empty_url, "SELECT * FROM theirs, trajseg.sums(1)") == [(7, 6, 5)]
+
+
 def test_grants_on_private_objects_outlast_an_upgrade_and_do_not_spread(db_url):
     with new_login(db_url) as (guest, _):
         sql(

@@ -1,6 +1,7 @@
 """Installing the schema and checking its version: Alembic's tables, then the SQL files over them."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,6 +50,13 @@ def _names_in(schema: str) -> str:
     return "{" + ",".join(sorted(set(names))) + "}"
 
 
+def _public_signatures() -> str:
+    """The head of each public routine, up to its language, as JSON."""
+    head = r"^CREATE OR REPLACE (?P<kind>\w+) trajseg\.(?P<name>\w+)(?P<signature>\([^;]*?)\bLANGUAGE\b"
+    found = re.finditer(head, "\n".join(_definitions()), re.MULTILINE)
+    return json.dumps([match.groupdict() for match in found])
+
+
 @cache
 def digest() -> str:
     """Changes whenever a migration, an SQL file or the vocabulary does."""
@@ -82,7 +90,13 @@ def before_migrations() -> list[str]:
 
 def after_migrations() -> list[str]:
     stamp = _STAMP.format(names=_names_in("trajseg_data"), version=full_version())
-    return [*_definitions(), stamp, install_step("privileges")]
+    return [
+        f"SET LOCAL trajseg.signatures = $json${_public_signatures()}$json$",
+        install_step("set_aside"),
+        *_definitions(),
+        stamp,
+        *map(install_step, ["privileges", "rebind"]),
+    ]
 
 
 def alembic_config(connection: "Connection") -> "Config":
