@@ -1,6 +1,7 @@
 """Small datasets straight into the database, and the invariants that every segmentation must meet."""
 
 import numpy as np
+import polars as pl
 
 from trajseg_db.core.arrays import run_bounds
 from trajseg_db.core.simulation import LABELS, START_US
@@ -44,6 +45,33 @@ def add_line(db, dataset, minutes, metres_east, name="a", **options):
     """One trajectory along the equator."""
     lon = np.degrees(np.asarray(metres_east, float) / EARTH_RADIUS_M)
     return add_fixes(db, dataset, [name] * len(lon), at_minutes(list(minutes)), lon, 0 * lon, **options)
+
+
+def still_tracks():
+    """Tracks that stand still, or nearly, where that is awkward. Each is labelled up to its gap."""
+    minutes = np.r_[0:100, 200:300]
+    positions = {
+        "parked": (10, 50),
+        "noise of rounding": (20 + minutes % 2 * 1e-12, -50),
+        "pole": (0, 90),
+        "both names of 180": (np.where(minutes % 2, 180, -180), 10),
+        "leaves 180": (np.where(minutes < 50, 180, -179.9999), 20),
+    }
+    labels = ["rest"] * 60 + ["sleep"] * 40 + [None] * 100
+    fixes = pl.DataFrame({"time": at_minutes(minutes), "label": labels})
+    return pl.concat(
+        fixes.with_columns(
+            pl.from_epoch("time", "us"), trajectory=pl.lit(name), lon=lon + 0.0 * minutes, lat=float(lat)
+        )
+        for name, (lon, lat) in positions.items()
+    )
+
+
+def count_invalid_geometries(db):
+    """In each view that has a geometry, or None where all are NULL."""
+    views = db.rows("SELECT f_table_name AS name FROM geometry_columns WHERE f_table_schema = 'trajseg'")
+    query = "SELECT sum((NOT ST_IsValid(geom, 0))::integer) FROM trajseg."
+    return {view["name"]: db.value(query + view["name"]) for view in views}
 
 
 def add_examples(db, dataset, names, firsts, lasts, labels, origin="user"):

@@ -55,8 +55,9 @@ def test_lines_hold_their_fixes_and_never_cross_the_map(seed):
         if low < high:
             line = shapely.from_wkb(wkb[low:high])
             assert all(part.bounds[2] - part.bounds[0] < 20 for part in line.geoms)
+            assert line.is_valid
             inner = [x for x in shapely.get_coordinates(line)[:, 0] if abs(x) < 180]
-            assert inner == list(lon[first:after]) * (2 if after - first == 1 else 1)
+            assert inner == list(lon[first:after]) * (3 if after - first == 1 else 1)
 
 
 def test_search_pairs_agrees_with_counting():

@@ -1,4 +1,4 @@
-"""Runs of fixes as WKB lines that do not cross 180 degrees.
+"""Runs of fixes as valid WKB lines that do not cross 180 degrees.
 
 This runs in PL/Python too, where shapely is unsafe: its calls go to the GEOS that PostGIS has loaded, not to its
 own. With GEOS 3.11 in the server, `to_wkb` of shapely 2.2 fails.
@@ -15,6 +15,8 @@ from trajseg_db.core.arrays import Floats, Ints, offsets
 _LITTLE_ENDIAN, _LINESTRING, _MULTILINESTRING = 1, 2, 5
 _HEADER = struct.Struct("<BII")  # byte order, kind, and the count of parts or vertices
 _VERTEX = struct.Struct("<2d")
+_STILL_DEGREES = 1e-8  # a smaller move may be lost when an export rounds it
+_TICK_DEGREES = 1e-7  # a centimetre
 
 
 class Lines(NamedTuple):
@@ -39,12 +41,20 @@ def _split_at_antimeridian(vertices: bytes) -> list[bytes]:
     return list(map(bytes, parts))
 
 
+def _valid(vertices: bytes) -> bytes:
+    """A valid line has two different vertices, so one that never moves goes a tick towards the equator and back."""
+    x, y = first = _VERTEX.unpack_from(vertices)
+    for vertex in _VERTEX.iter_unpack(vertices):
+        if math.dist(vertex, first) > _STILL_DEGREES:
+            return vertices
+    tick = -_TICK_DEGREES if y > 0 else _TICK_DEGREES
+    return _VERTEX.pack(x, y) + _VERTEX.pack(x, y + tick) + _VERTEX.pack(x, y)
+
+
 def _line(vertices: bytes, crosses: bool) -> bytes:
-    if len(vertices) == _VERTEX.size:
-        vertices *= 2  # a line needs two
     parts = _split_at_antimeridian(vertices) if crosses else [vertices]
     pieces = [_HEADER.pack(_LITTLE_ENDIAN, _MULTILINESTRING, len(parts))]
-    for part in parts:
+    for part in map(_valid, parts):
         pieces += _HEADER.pack(_LITTLE_ENDIAN, _LINESTRING, len(part) // _VERTEX.size), part
     return b"".join(pieces)
 
