@@ -15,9 +15,12 @@ COMMENT ON VIEW trajseg.datasets IS
 
 CREATE OR REPLACE VIEW trajseg.trajectories AS
 SELECT t.id, d.name AS dataset, t.subject, t.name, t.name AS trajectory, t.n_points, t.started_at, t.ended_at,
-    t.ended_at - t.started_at AS duration, t.max_gap, t.max_speed_mps
+    t.ended_at - t.started_at AS duration, t.max_gap, t.max_speed_mps,
+    (SELECT justify_hours(coalesce(sum(g.ended_at - g.started_at), '0')) FROM gaps g WHERE g.trajectory_id = t.id)
+        AS unobserved_duration
 FROM trajectories t JOIN datasets d ON d.id = t.dataset_id;
-COMMENT ON VIEW trajseg.trajectories IS 'One row a trajectory, with the gap limit and the spike limit in force.';
+COMMENT ON VIEW trajseg.trajectories IS
+    'One row a trajectory, with the gap limit and the spike limit in force. unobserved_duration is its time in gaps.';
 
 
 CREATE OR REPLACE VIEW trajseg.points AS

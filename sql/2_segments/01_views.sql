@@ -76,7 +76,10 @@ CREATE OR REPLACE VIEW trajseg.all_segments AS
 SELECT s.id, d.name AS dataset, n.name AS segmentation, n.is_current, t.subject, t.name AS trajectory, s.label,
     s.started_at, s.ended_at, s.span_until - s.span_from AS duration, s.n_points, s.length_m,
     s.length_m / nullif(date_part('epoch', s.span_until - s.span_from), 0) AS mean_speed_mps, s.confidence,
-    s.source, s.geom
+    s.source, s.geom,
+    (SELECT justify_hours(coalesce(sum(g.ended_at - g.started_at), '0')) FROM gaps g
+     WHERE g.trajectory_id = s.trajectory_id AND g.started_at BETWEEN s.started_at AND s.ended_at
+        AND g.ended_at <= s.ended_at) AS unobserved_duration
 FROM corrected_segments s
 JOIN segmentations n ON n.id = s.segmentation_id AND NOT n.is_internal
 JOIN datasets d ON d.id = n.dataset_id
@@ -86,12 +89,12 @@ COMMENT ON VIEW trajseg.all_segments IS 'The segments of every segmentation. Fil
 
 CREATE OR REPLACE VIEW trajseg.segments AS
 SELECT id, dataset, subject, trajectory, label, started_at, ended_at, duration, n_points, length_m,
-    mean_speed_mps, confidence, source, geom
+    mean_speed_mps, confidence, source, geom, unobserved_duration
 FROM trajseg.all_segments WHERE is_current;
 COMMENT ON VIEW trajseg.segments IS
     'The segments of each dataset''s current segmentation. started_at and ended_at are the first and last fix; '
     'duration, length_m and geom also hold the step to a neighbour, so that they add up to the trajectory. '
-    'Setting label makes an example.';
+    'unobserved_duration is the part of duration in gaps that a stay bridges. Setting label makes an example.';
 
 
 -- point_labels in brief, for exports: a fix is as the last of its trajectory's rows here that is not after it.
@@ -121,6 +124,19 @@ BEGIN ATOMIC
         WHERE r.trajectory_id IS NOT NULL OR n.id IS NULL) change
     WHERE t.dataset_id = label_changes.dataset_id;
 END;
+
+
+-- Each gap as a segmentation has it: bridged by a segment, or else after one. label is that segment's.
+CREATE OR REPLACE VIEW trajseg_data.segment_gaps AS
+SELECT n.id AS segmentation_id, g.trajectory_id, g.started_at, g.ended_at, s.label,
+    s.ended_at >= g.ended_at AS is_bridged
+FROM segmentations n
+JOIN trajectories t ON t.dataset_id = n.dataset_id
+JOIN gaps g ON g.trajectory_id = t.id
+CROSS JOIN LATERAL (
+    SELECT s.label, s.ended_at FROM segments s
+    WHERE s.segmentation_id = n.id AND s.trajectory_id = g.trajectory_id AND s.started_at <= g.started_at
+    ORDER BY s.started_at DESC, s.ended_at DESC LIMIT 1) s;
 
 
 CREATE OR REPLACE VIEW trajseg.gaps AS
@@ -178,7 +194,7 @@ COMMENT ON VIEW trajseg.semantic_landmarks IS
 CREATE OR REPLACE VIEW trajseg.label_totals AS
 SELECT (row_number() OVER (PARTITION BY d.name, n.name, n.is_current ORDER BY total.label) + 1000 * n.id) AS id,
     d.name AS dataset, n.name AS segmentation, n.is_current, total.label, total.n_segments, total.duration,
-    total.length_m, total.corrected_duration
+    total.length_m, total.corrected_duration, total.unobserved_duration, total.gap_duration
 FROM segmentations n
 JOIN datasets d ON d.id = n.dataset_id
 JOIN models_in_force m ON m.segmentation_id = n.id
@@ -190,15 +206,23 @@ CROSS JOIN LATERAL (
     )
     SELECT part.label, sum(part.n_segments)::bigint AS n_segments, justify_hours(sum(part.duration)) AS duration,
         sum(part.length_m) AS length_m,
-        CASE WHEN m.summary ? 'time_correction' THEN justify_hours(sum(part.corrected)) END AS corrected_duration
+        CASE WHEN m.summary ? 'time_correction' THEN justify_hours(sum(part.corrected)) END AS corrected_duration,
+        justify_hours(coalesce(sum(part.gap) FILTER (WHERE part.is_bridged), '0')) AS unobserved_duration,
+        justify_hours(coalesce(sum(part.gap) FILTER (WHERE NOT part.is_bridged), '0')) AS gap_duration
     FROM (
-        SELECT r.label, r.n_segments, r.duration, r.length_m, CASE WHEN r.is_example THEN r.duration END AS corrected
+        SELECT r.label, r.n_segments, r.duration, r.length_m, CASE WHEN r.is_example THEN r.duration END AS corrected,
+            NULL::interval AS gap, NULL::boolean AS is_bridged
         FROM raw r
         UNION ALL
         -- The time that the model gave one label is shared out as cross-validation found it to be.
-        SELECT share.key, 0, interval '0', 0, r.duration * share.value::float8
+        SELECT share.key, 0, interval '0', 0, r.duration * share.value::float8, NULL, NULL
         FROM raw r, jsonb_each_text(m.summary -> 'time_correction' -> r.label) AS share WHERE NOT r.is_example
+        UNION ALL
+        SELECT g.label, 0, interval '0', 0, NULL, g.ended_at - g.started_at, g.is_bridged
+        FROM segment_gaps g WHERE g.segmentation_id = n.id
     ) part GROUP BY part.label) total
 WHERE NOT n.is_internal;
 COMMENT ON VIEW trajseg.label_totals IS
-    'Time and distance per label. corrected_duration allows for the errors that training measured.';
+    'Time and distance per label. corrected_duration allows for the errors that training measured. '
+    'unobserved_duration is the part of duration in bridged gaps. gap_duration is not part of it: it is the gaps '
+    'that follow the label''s segments.';

@@ -15,7 +15,7 @@ BEGIN ATOMIC
 END;
 
 
--- The distance covered between two instants within a segment, at an even speed along each step.
+-- The length of the steps between two instants within a segment, at an even speed along each.
 -- It is called for many segments, so it keeps one plan, which reads the fixes in the order of the index.
 CREATE OR REPLACE FUNCTION trajseg_data.metres_during(
     dataset_id integer, trajectory_id integer, first timestamptz, last timestamptz
@@ -29,7 +29,7 @@ BEGIN
     RETURN (
         SELECT coalesce(sum(metres_between(s.spot_before, s.spot) * CASE
             WHEN s.time_before >= first AND s.time <= last THEN 1
-            ELSE date_part('epoch', least(s.time, last) - greatest(s.time_before, first))
+            ELSE greatest(0, date_part('epoch', least(s.time, last) - greatest(s.time_before, first)))
                 / date_part('epoch', s.time - s.time_before) END), 0)
         FROM (
             SELECT f.*, lag(f.time) OVER () AS time_before, lag(f.spot) OVER () AS spot_before
@@ -45,52 +45,79 @@ CREATE OR REPLACE FUNCTION trajseg_data.hours(duration interval) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN date_part('epoch', duration) / 3600;
 
 
+-- A segment's length need not be the sum of its steps. A part of the segment gets the share of it that the part
+-- has of the steps, or of the time if the fixes never move.
+CREATE OR REPLACE FUNCTION trajseg_data.share_of_length(
+    length_m float8, part_steps_m float8, all_steps_m float8, part_duration interval, whole_duration interval
+) RETURNS float8 LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN length_m * coalesce(part_steps_m / nullif(all_steps_m, 0), hours(part_duration) / hours(whole_duration));
+
+
+-- The local days from one instant to a later one, with `first` and `last` cut to each.
+CREATE OR REPLACE FUNCTION trajseg_data.days_during(since timestamptz, before timestamptz, timezone text)
+RETURNS TABLE (day date, first timestamptz, last timestamptz) LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT d.starts_on + n, CASE WHEN n = 0 THEN since ELSE (d.starts_on + n)::timestamp AT TIME ZONE timezone END,
+        least(before, (d.starts_on + n + 1)::timestamp AT TIME ZONE timezone)
+    FROM (SELECT (since AT TIME ZONE timezone)::date AS starts_on) d,
+        generate_series(0, ((before - interval '1 microsecond') AT TIME ZONE timezone)::date - d.starts_on) AS n;
+END;
+
+
 -- It is planned for each call, since the days asked for decide how many segments are read.
 CREATE OR REPLACE FUNCTION trajseg.daily_totals(
-    dataset text, timezone text DEFAULT 'UTC', first_day date DEFAULT '-infinity', last_day date DEFAULT 'infinity'
-) RETURNS TABLE (subject text, trajectory text, day date, label text, hours float8, length_m float8)
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB'
+    dataset text, timezone text DEFAULT 'UTC', first_day date DEFAULT '-infinity', last_day date DEFAULT 'infinity',
+    include_gaps boolean DEFAULT false
+) RETURNS TABLE (
+    subject text, trajectory text, day date, label text, hours float8, length_m float8, unobserved_hours float8
+) LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB'
 SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_variable
 DECLARE
     dataset_id integer := dataset_id(dataset);
     current_id integer := segmentation_id(dataset, NULL);
+    since timestamptz;
+    before timestamptz;
 BEGIN
     PERFORM check_timezone(timezone);
+    since := first_day::timestamp AT TIME ZONE timezone;
+    before := (last_day + 1)::timestamp AT TIME ZONE timezone;
     RETURN QUERY
     WITH dated AS MATERIALIZED (
         SELECT s.id, s.trajectory_id, s.label, s.span_from, s.span_until, s.length_m,
             (s.span_from AT TIME ZONE timezone)::date AS starts_on,
             ((s.span_until - interval '1 microsecond') AT TIME ZONE timezone)::date AS ends_on
-        FROM segments_during(
-            current_id, first_day::timestamp AT TIME ZONE timezone, (last_day + 1)::timestamp AT TIME ZONE timezone) s
+        FROM segments_during(current_id, since, before) s
     ), split AS MATERIALIZED (
-        SELECT s.*, part.*,
-            CASE WHEN part.day < s.ends_on
-                THEN metres_during(dataset_id, s.trajectory_id, part.first, part.last) END AS metres
-        FROM dated s, generate_series(0, s.ends_on - s.starts_on) AS n, LATERAL (
-            SELECT s.starts_on + n AS day,
-                CASE WHEN n = 0 THEN s.span_from ELSE (s.starts_on + n)::timestamp AT TIME ZONE timezone END AS first,
-                least(s.span_until, (s.starts_on + n + 1)::timestamp AT TIME ZONE timezone) AS last) part
-        WHERE s.starts_on < s.ends_on
+        SELECT s.*, part.day, part.last - part.first AS duration,
+            metres_during(dataset_id, s.trajectory_id, part.first, part.last) AS steps_m
+        FROM dated s, days_during(s.span_from, s.span_until, timezone) part WHERE s.starts_on < s.ends_on
     ), totals AS (
-        SELECT p.trajectory_id, p.day, p.label, sum(p.duration) AS duration, sum(p.metres) AS metres
+        SELECT p.trajectory_id, p.day, p.label, sum(p.duration) AS duration, sum(p.metres) AS metres,
+            sum(p.unobserved) AS unobserved
         FROM (
             SELECT s.trajectory_id, s.starts_on AS day, s.label, s.span_until - s.span_from AS duration,
-                s.length_m AS metres
+                s.length_m AS metres, interval '0' AS unobserved
             FROM dated s WHERE s.starts_on >= s.ends_on
             UNION ALL
-            -- The last day has what is left, so that the days add up to the segment.
-            SELECT s.trajectory_id, s.day, s.label, s.last - s.first,
-                coalesce(s.metres, greatest(0, s.length_m - sum(s.metres) OVER (PARTITION BY s.id)))
-            FROM split s) p
+            SELECT s.trajectory_id, s.day, s.label, s.duration, share_of_length(
+                s.length_m, s.steps_m, sum(s.steps_m) OVER (PARTITION BY s.id), s.duration, s.span_until - s.span_from), '0'
+            FROM split s
+            UNION ALL
+            -- The time of a bridged gap is counted already, with its segment.
+            SELECT g.trajectory_id, part.day, CASE WHEN g.is_bridged THEN g.label END,
+                CASE WHEN g.is_bridged THEN '0' ELSE part.last - part.first END, 0, part.last - part.first
+            FROM segment_gaps g, days_during(g.started_at, g.ended_at, timezone) part
+            WHERE g.segmentation_id = current_id AND (g.is_bridged OR include_gaps)
+                AND greatest(g.started_at, since) < least(g.ended_at, before)) p
         WHERE (p.day < first_day OR p.day > last_day) IS NOT TRUE GROUP BY p.trajectory_id, p.day, p.label
     )
-    SELECT t.subject, t.name, o.day, o.label, hours(o.duration), o.metres
+    SELECT t.subject, t.name, o.day, o.label, hours(o.duration), o.metres, hours(o.unobserved)
     FROM totals o JOIN trajectories t ON t.id = o.trajectory_id ORDER BY 1, 2, 3, 4;
 END $$;
 COMMENT ON FUNCTION trajseg.daily_totals IS
-    'Time and distance per trajectory, day and label. Segments are split at midnight in the given time zone.';
+    'Time and distance per trajectory, day and label. Segments are split at midnight in the given time zone. '
+    'unobserved_hours is the part of hours in gaps. include_gaps adds the gaps between segments, with no label.';
 
 
 -- It is called for each row of a user's table, so it keeps one plan, on indexes even while the tables are small.

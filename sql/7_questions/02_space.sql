@@ -26,7 +26,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN floor(coordinate / cell_size + 1e-9)
 CREATE OR REPLACE FUNCTION trajseg.grid_totals(
     dataset text, cell_size float8, srid integer DEFAULT 4326, since timestamptz DEFAULT '-infinity',
     before timestamptz DEFAULT 'infinity'
-) RETURNS TABLE (label text, hours float8, n_subjects bigint, geom geometry)
+) RETURNS TABLE (label text, hours float8, n_subjects bigint, geom geometry, unobserved_hours float8)
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB' SET enable_bitmapscan = off
 SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_variable
@@ -40,29 +40,34 @@ BEGIN
     RETURN QUERY
     WITH boxed AS MATERIALIZED (
         SELECT s.trajectory_id, s.label, s.span_from, s.span_until, s.first, s.last, corner.*,
+            nullif(gaps_during(s.trajectory_id, s.first, s.last), '{}') AS gaps,
             (corner.x, corner.y) = (cell_index(ST_XMax(box), cell_size), cell_index(ST_YMax(box), cell_size))
                 AS is_in_one_cell
         FROM segments_during(current_id, since, before) s,
             LATERAL (SELECT Box3D(ST_Transform(s.geom, srid)) OFFSET 0) _ (box),
             LATERAL (SELECT cell_index(ST_XMin(box), cell_size) AS x, cell_index(ST_YMin(box), cell_size) AS y) corner
     ), parts AS (
-        SELECT s.trajectory_id, s.label, s.x, s.y, date_part('epoch', s.last - s.first) AS seconds
+        SELECT s.trajectory_id, s.label, s.x, s.y, date_part('epoch', s.last - s.first) AS seconds, s.gaps
         FROM boxed s WHERE s.is_in_one_cell
         UNION ALL
         SELECT s.trajectory_id, s.label, cells.* FROM boxed s, LATERAL (
-            SELECT cell_index(f.xy[0], cell_size), cell_index(f.xy[1], cell_size), sum(f.seconds)
+            SELECT cell_index(f.xy[0], cell_size), cell_index(f.xy[1], cell_size), sum(f.last_s - f.first_s),
+                s.gaps * range_agg(tstzrange(to_timestamp(f.first_s), to_timestamp(f.last_s)))
+                    FILTER (WHERE s.gaps IS NOT NULL)
             FROM (SELECT (CASE WHEN srid = 4326 THEN p.geom ELSE ST_Transform(p.geom, srid) END)::point AS xy,
-                      p.last_s - p.first_s AS seconds
+                      p.first_s, p.last_s
                   FROM fix_intervals(dataset_id, s.trajectory_id, s.span_from, s.span_until, s.first, s.last) p OFFSET 0) f
             GROUP BY 1, 2) cells
         WHERE NOT s.is_in_one_cell
     )
     SELECT p.label, sum(p.seconds) / 3600, count(DISTINCT t.subject),
-        ST_MakeEnvelope(p.x * cell_size, p.y * cell_size, (p.x + 1) * cell_size, (p.y + 1) * cell_size, srid)
+        ST_MakeEnvelope(p.x * cell_size, p.y * cell_size, (p.x + 1) * cell_size, (p.y + 1) * cell_size, srid),
+        coalesce(hours(sum(total_duration(p.gaps)) FILTER (WHERE p.gaps IS NOT NULL)), 0)
     FROM parts p JOIN trajectories t ON t.id = p.trajectory_id GROUP BY p.x, p.y, p.label;
 END $$;
 COMMENT ON FUNCTION trajseg.grid_totals IS
-    'Hours per label in the square cells of a grid. cell_size is in the units of the SRID: degrees by default.';
+    'Hours per label in the square cells of a grid. cell_size is in the units of the SRID: degrees by default. '
+    'unobserved_hours is the part of hours in gaps that a stay bridges.';
 
 
 -- A part of a user's zone, widened by a radius and cut at 180 degrees.
@@ -112,8 +117,7 @@ BEGIN
         WITH touching AS MATERIALIZED (
             SELECT s.trajectory_id, s.label, s.span_from, s.span_until, s.first, s.last,
                 ST_Covers(outline, s.geom) AS is_inside
-            FROM segments_during(current_id, since, before) s WHERE s.geom && outline
-                AND (ST_Intersects(outline, s.geom) OR s.length_m = 0)
+            FROM segments_during(current_id, since, before) s WHERE ST_Intersects(outline, s.geom)
         )
         SELECT zone, s.trajectory_id, s.label, tstzrange(s.first, s.last) FROM touching s WHERE s.is_inside
         UNION ALL
@@ -130,12 +134,14 @@ END $$;
 CREATE OR REPLACE FUNCTION trajseg.zone_totals(
     dataset text, zones_sql text, radius_m float8 DEFAULT 0, since timestamptz DEFAULT '-infinity',
     before timestamptz DEFAULT 'infinity'
-) RETURNS TABLE (zone text, subject text, label text, hours float8) LANGUAGE sql STABLE SET jit = off
+) RETURNS TABLE (zone text, subject text, label text, hours float8, unobserved_hours float8) LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
-    SELECT s.zone, t.subject, s.label, hours(sum(upper(s.during) - lower(s.during)))
+    SELECT s.zone, t.subject, s.label, hours(sum(upper(s.during) - lower(s.during))),
+        hours(sum(total_duration(gaps_during(s.trajectory_id, lower(s.during), upper(s.during)))))
     FROM read_zones(zones_sql) z, time_in_zones(dataset, z.names, z.geoms, radius_m, since, before) s
     JOIN trajectories t ON t.id = s.trajectory_id
     GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
 END;
 COMMENT ON FUNCTION trajseg.zone_totals IS
-    'Hours per zone, subject and label. The query gives name and geom, in any SRID; radius_m widens each.';
+    'Hours per zone, subject and label. The query gives name and geom, in any SRID; radius_m widens each. '
+    'unobserved_hours is the part of hours in gaps that a stay bridges.';

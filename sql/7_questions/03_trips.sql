@@ -22,15 +22,18 @@ BEGIN
 END $$;
 
 
--- What a trajectory did between two instants, a row a segment. The settings keep it on the index of segments.
+-- What a trajectory did between two instants, a row a segment. steps_m is only for a segment that reaches beyond
+-- them. The settings keep it on the index of segments.
 CREATE OR REPLACE FUNCTION trajseg_data.totals_during(
     dataset_id integer, segmentation_id integer, trajectory_id integer, since timestamptz, before timestamptz
-) RETURNS TABLE (label text, duration interval, length_m float8)
-LANGUAGE sql STABLE SET enable_seqscan = off SET enable_sort = off ROWS 3
+) RETURNS TABLE (
+    id bigint, label text, span_from timestamptz, span_until timestamptz, length_m float8, duration interval,
+    steps_m float8
+) LANGUAGE sql STABLE SET enable_seqscan = off SET enable_sort = off ROWS 3
 BEGIN ATOMIC
-    SELECT s.label, least(s.span_until, before) - greatest(s.span_from, since),
-        CASE WHEN s.span_from >= since AND s.span_until <= before THEN s.length_m
-            ELSE metres_during(dataset_id, s.trajectory_id, greatest(s.span_from, since), least(s.span_until, before)) END
+    SELECT s.id, s.label, s.span_from, s.span_until, s.length_m, least(s.span_until, before) - greatest(s.span_from, since),
+        CASE WHEN s.span_from < since OR s.span_until > before
+            THEN metres_during(dataset_id, s.trajectory_id, greatest(s.span_from, since), least(s.span_until, before)) END
     FROM segments s
     WHERE s.segmentation_id = totals_during.segmentation_id AND s.trajectory_id = totals_during.trajectory_id
         AND s.span_from < before AND s.span_until > since
@@ -48,7 +51,7 @@ CREATE OR REPLACE FUNCTION trajseg.trips(
     dataset text, ports_sql text DEFAULT NULL, radius_m float8 DEFAULT 0, min_stay interval DEFAULT '0'
 ) RETURNS TABLE (
     subject text, origin text, destination text, departed_at timestamptz, arrived_at timestamptz, duration interval,
-    length_m float8, hours_by_label jsonb, origin_id bigint, destination_id bigint
+    length_m float8, hours_by_label jsonb, origin_id bigint, destination_id bigint, unobserved_duration interval
 ) LANGUAGE sql STABLE SET jit = off SET work_mem = '64MB' SET enable_nestloop = off SET enable_mergejoin = off
 BEGIN ATOMIC
     WITH long_visits AS MATERIALIZED (
@@ -77,23 +80,39 @@ BEGIN ATOMIC
             sum(e.departures) OVER so_far AS departed
               FROM events e WINDOW so_far AS (PARTITION BY e.subject ORDER BY e.at)) c
         WHERE c.trajectory_id IS NOT NULL GROUP BY c.subject, c.trajectory_id
-    ), totals AS (
-        SELECT l.subject, l.number, coalesce(s.label, '') AS label, sum(s.duration) AS duration,
-            sum(s.length_m) AS length_m
-        FROM (SELECT * FROM trips JOIN trip_trajectories USING (subject, number) OFFSET 0) l, totals_during(
+    ), legs AS MATERIALIZED (
+        SELECT * FROM trips JOIN trip_trajectories USING (subject, number)
+    ), parts AS MATERIALIZED (
+        SELECT l.subject, l.number, l.trajectory_id, s.* FROM legs l, totals_during(
             (SELECT dataset_id(dataset)), (SELECT segmentation_id(dataset, NULL)), l.trajectory_id,
             l.departed_at, l.arrived_at) s
-        GROUP BY 1, 2, 3
+    ), split_segments AS MATERIALIZED (
+        -- Each is measured once, however many trips share it.
+        SELECT p.id, metres_during((SELECT dataset_id(dataset)), p.trajectory_id, p.span_from, p.span_until) AS steps_m
+        FROM parts p WHERE p.steps_m IS NOT NULL GROUP BY p.id, p.trajectory_id, p.span_from, p.span_until
+    ), totals AS (
+        SELECT p.subject, p.number, coalesce(p.label, '') AS label, sum(p.duration) AS duration,
+            sum(CASE WHEN whole.id IS NULL THEN p.length_m ELSE share_of_length(
+                p.length_m, p.steps_m, whole.steps_m, p.duration, p.span_until - p.span_from) END) AS length_m
+        FROM parts p LEFT JOIN split_segments whole USING (id) GROUP BY 1, 2, 3
+    ), observed AS (
+        -- The time between a subject's trajectories is unobserved too, and time that two of them share counts once.
+        SELECT l.subject, l.number, total_duration(range_agg(
+            multirange(tstzrange(l.departed_at, l.arrived_at) * tstzrange(t.started_at, t.ended_at))
+            - gaps_during(t.id, l.departed_at, l.arrived_at))) AS duration
+        FROM legs l JOIN trajectories t ON t.id = l.trajectory_id GROUP BY 1, 2
     )
     SELECT l.subject, l.origin, l.destination, l.departed_at, l.arrived_at, l.arrived_at - l.departed_at, o.length_m,
-        o.hours, l.origin_id, l.destination_id
+        o.hours, l.origin_id, l.destination_id, justify_hours(l.arrived_at - l.departed_at - coalesce(seen.duration, '0'))
     FROM trips l LEFT JOIN (
         SELECT t.subject, t.number, sum(t.length_m) AS length_m, jsonb_object_agg(t.label, hours(t.duration)) AS hours
         FROM totals t GROUP BY 1, 2) o ON (o.subject, o.number) = (l.subject, l.number)
+    LEFT JOIN observed seen ON (seen.subject, seen.number) = (l.subject, l.number)
     -- A gap between two visits to one place is no trip.
     WHERE o.hours IS NOT NULL OR (l.origin, l.origin_id) IS DISTINCT FROM (l.destination, l.destination_id)
     ORDER BY l.subject, l.number;
 END;
 COMMENT ON FUNCTION trajseg.trips IS
     'Each subject''s trips from one visit to the next, between the dataset''s places or the ports of a query that '
-    'gives name and geom. Visits shorter than min_stay do not end a trip.';
+    'gives name and geom. Visits shorter than min_stay do not end a trip. unobserved_duration is the part of duration '
+    'in gaps or between trajectories.';

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ import pytest
 
 from tests.conftest import new_database
 from tests.install import released
-from tests.install.servers import definitions, sql
+from tests.install.servers import definitions, new_login, sql
 from tests.install.work import boats
+from tests.tracks import count_invalid_geometries, still_tracks
 from trajseg_db.db import schema
+from trajseg_db.db.connection import Connection
 
 FIRST_MIGRATION_SHA256 = "11f1c9e85bd8fe9d93c4fa91a4d0e654fffdfa231a556ad6c9b6dd882df46af7"
 GUEST = "pg_monitor"  # a role that every server has, so that the test need not make one
@@ -182,6 +185,47 @@ def test_an_upgraded_database_is_whole_and_works_on_as_a_fresh_one(
         f"REVOKE ALL ON ALL ROUTINES IN SCHEMA trajseg, trajseg_data FROM {GUEST}",
     )
     assert definitions(old_url) == definitions(db_url)
+
+
+def test_objects_on_a_function_that_gains_columns_keep_their_rows_options_and_grants(old_url, cli):
+    with new_login(old_url, "IN ROLE trajseg_reader") as (analyst, _):
+        sql(
+            old_url,
+            """CREATE VIEW guarded WITH (security_barrier) AS SELECT d.*, (SELECT count(*) FROM trajseg.trips('boats'))
+            FROM trajseg.daily_totals('boats', last_day => '2030-01-01') d""",
+            "CREATE MATERIALIZED VIEW cells AS SELECT * FROM trajseg.grid_totals('boats', 0.1)",
+            f"GRANT EXECUTE ON FUNCTION trajseg.daily_totals TO {analyst} WITH GRANT OPTION",
+        )
+        queries = [
+            "SELECT trajectory, day, label, hours, count FROM guarded",
+            "TABLE cells",
+            "SELECT reloptions::text FROM pg_class WHERE relname = 'guarded'",
+            """SELECT proname, unnest(proacl)::text FROM pg_proc
+            WHERE proname IN ('daily_totals', 'grid_totals', 'zone_totals', 'trips')""",
+        ]
+        before = rows_of(old_url, queries)
+        for _ in range(2):
+            cli("db", "upgrade", "--db", old_url)
+            sql(old_url, "REFRESH MATERIALIZED VIEW cells")
+            assert rows_of(old_url, queries) == before
+        left = "SELECT split_part(proname, '_replaced_', 1) FROM pg_proc WHERE proname ~ '_replaced_'"
+        assert sql(old_url, left) == [("grid_totals",)]
+
+
+def test_lines_that_the_release_stored_become_valid(filled, empty_url, cli, tmp_path):
+    still_tracks().write_csv(tmp_path / "still.csv")
+    steps = [
+        "trajseg import still.csv --max-gap 15min",
+        "trajseg suggest still",
+        "trajseg segment still --method learned",
+        "trajseg places still --eps 50 --min-points 1",
+    ]
+    released.take_steps(filled.source, tmp_path, empty_url, steps)
+    with closing(Connection(empty_url)) as db:
+        before = count_invalid_geometries(db)
+        assert all(before[name] for name in ("segments", "gaps", "suggestions", "semantic_landmarks")), before
+        cli("db", "upgrade", "--db", empty_url)
+        assert not any(count_invalid_geometries(db).values())
 
 
 def test_points_that_the_release_exported_are_imported_with_their_examples(filled, cli, db_url):

@@ -41,6 +41,15 @@ def test_results_on_the_page_are_those_of_the_commands(db, cli, report, tmp_path
     assert report.page.is_hidden("#thinned")
 
 
+def test_unobserved_time_stands_beside_the_totals(db, cli, report, tmp_path):
+    minutes = [*range(-30, 11), *range(190, 221), *range(520, 541)]
+    add_line(db, "d", minutes, np.interp(minutes, [210, 220, 520, 540], [0, 5000, 20_000, 30_000]))
+    cli("segment", "d", "--set", "radius_m=50", "--set", "min_duration=5min")
+    report.open(write_report(db, "d", tmp_path))
+    assert [row[-3] for row in report.rows("Time and distance per label")] == ["Unobserved", "3.0 h", "0 s"]
+    assert "3.0 h within these times, and 5.0 h in gaps between segments" in report.text(".card p")[0]
+
+
 def test_map_and_timeline_point_at_the_same_fix(db, report, tmp_path):
     add_line(db, "walk", range(101), np.arange(101) * 120)
     report.open(write_report(db, "walk", tmp_path))

@@ -42,6 +42,7 @@ class Trajectory(_View):
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
     max_gap: Mapped[timedelta | None]
+    unobserved_duration: Mapped[timedelta]
 
 
 class Point(_View):
@@ -64,6 +65,7 @@ class Segment(_View):
     started_at: Mapped[datetime]
     ended_at: Mapped[datetime]
     duration: Mapped[timedelta]
+    unobserved_duration: Mapped[timedelta]
     n_points: Mapped[int]
     length_m: Mapped[float]
     mean_speed_mps: Mapped[float | None]

@@ -39,9 +39,10 @@ def print_segmented(session: Session, dataset: str, result: Segmented) -> None:
     typer.echo(f"{dataset} / {segmentation.name}: {done if result.n_trajectories else 'nothing new to cut'}")
     totals = label_totals(session, dataset, segmentation.name)
     whole = sum((total["duration"] for total in totals), timedelta()) or timedelta(1)
-    is_corrected = any(total["corrected_duration"] for total in totals)
+    optional = {"corrected time": "corrected_duration", "unobserved": "unobserved_duration"}
+    further = {header: key for header, key in optional.items() if any(total[key] for total in totals)}
     print_table(
-        ("label", "segments", "time", "share", "distance", *["corrected time"] * is_corrected),
+        ("label", "segments", "time", "share", "distance", *further),
         (
             (
                 total["label"] or "(none)",
@@ -49,11 +50,19 @@ def print_segmented(session: Session, dataset: str, result: Segmented) -> None:
                 format_duration(total["duration"]),
                 f"{total['duration'] / whole:.1%}",
                 f"{total['length_m'] / 1000:,.1f} km",
-                *[format_duration(total["corrected_duration"] or timedelta())] * is_corrected,
+                *(format_duration(total[key] or timedelta()) for key in further.values()),
             )
             for total in totals
         ),
     )
+    bridged, between = (
+        sum((total[key] for total in totals), timedelta()) for key in ("unobserved_duration", "gap_duration")
+    )
+    if bridged or between:
+        typer.echo(
+            f"Unobserved: {format_duration(bridged)} within these times,"
+            f" and {format_duration(between)} in gaps between segments."
+        )
     if not segmentation.is_current:
         command = shlex.join(("trajseg", "use", dataset, segmentation.name))
         typer.echo(f"It is in trajseg.all_segments. To show it in trajseg.segments and QGIS: {command}")

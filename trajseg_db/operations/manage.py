@@ -42,7 +42,8 @@ def drop(session: Session, dataset: str, segmentation: str | None = None) -> Non
 def label_totals(session: Session, dataset: str, segmentation: str | None = None) -> list[Row]:
     """Time and distance per label, longest first, in the named segmentation or else the current one."""
     return session.rows(
-        "SELECT label, n_segments, duration, length_m, corrected_duration FROM trajseg.label_totals"
+        "SELECT label, n_segments, duration, length_m, corrected_duration, unobserved_duration, gap_duration"
+        " FROM trajseg.label_totals"
         " WHERE dataset = %(dataset)s::text AND coalesce(segmentation = %(name)s::text, is_current)"
         " ORDER BY duration DESC, label",
         dataset=dataset,

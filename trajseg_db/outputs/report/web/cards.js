@@ -55,6 +55,8 @@ function table(headers, rows, kind = "") {
 function totalsCard(totals) {
   const whole = sum(totals.map((total) => total.duration));
   const isCorrected = totals.some((total) => total.corrected_duration !== null);
+  const bridged = sum(totals.map((total) => total.unobserved_duration));
+  const between = sum(totals.map((total) => total.gap_duration));
   const rows = totals.map((total) => {
     const label = report.labels.indexOf(total.label);
     return [
@@ -62,6 +64,7 @@ function totalsCard(totals) {
       meter(total.duration / totals[0].duration || 0, labelColour(label)),
       percent(total.duration / whole || 0),
       duration(total.duration),
+      ...(bridged ? [duration(total.unobserved_duration)] : []),
       ...(isCorrected ? [duration(total.corrected_duration ?? 0)] : []),
       distance(total.length_m),
       number(total.n_segments),
@@ -72,12 +75,17 @@ function totalsCard(totals) {
     "",
     "Share",
     "Time",
+    ...(bridged ? ["Unobserved"] : []),
     ...(isCorrected ? ["Corrected time"] : []),
     "Distance",
     "Segments",
   ];
   const corrected = " Corrected time allows for the errors that training measured.";
-  const about = `Over the whole dataset, without gaps.${isCorrected ? corrected : ""}`;
+  const unobserved =
+    bridged || between
+      ? `Unobserved: ${duration(bridged)} within these times, and ${duration(between)} in gaps between segments.`
+      : "No time is unobserved.";
+  const about = `Over the whole dataset. ${unobserved}${isCorrected ? corrected : ""}`;
   return card("Time and distance per label", about, table(headers, rows));
 }
 
