@@ -32,12 +32,23 @@ BEGIN
 END $$;
 
 
+-- One pass over the rows serves the labels, the account and the record of changes.
+CREATE OR REPLACE FUNCTION trajseg_data.tally_given_points(trajectory_ids integer[]) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    CREATE TEMP TABLE tallies ON COMMIT DROP AS
+    SELECT trajectory_ids[g.track] AS trajectory_id, g.fault, g.fault IS NULL AND NOT g.is_stored AS is_new, g.label,
+        g.is_invalid, count(*) AS n, min(g.time) AS first, max(g.time) AS last
+    FROM pg_temp.given_points g GROUP BY g.track, g.fault, g.is_stored, g.label, g.is_invalid;
+END $$;
+
+
 -- Makes each given row a new point, a repeat or a rejected row, and returns the account of them.
 -- `zone` is the one in which times that had none were read.
 CREATE OR REPLACE FUNCTION trajseg_data.store_given_points(
     dataset_id integer, zone text,
     OUT n_rows bigint, OUT n_stored bigint, OUT n_enriched bigint, OUT n_invalid bigint, OUT rejected jsonb,
-    OUT n_trajectories integer, OUT n_examples bigint, OUT labels text[]
+    OUT first_rejected jsonb, OUT n_trajectories integer, OUT n_examples bigint, OUT labels text[]
 ) LANGUAGE plpgsql SET search_path FROM CURRENT
 SET jit = off  -- the steps have no statistics to go by, and would be compiled for a handful of rows
 SET work_mem = '8MB' SET hash_mem_multiplier = 16  -- sorting in runs that fit the processor's cache is twice as fast
@@ -48,6 +59,7 @@ DECLARE
     doubts record;
     trajectory_ids integer[];  -- of each track in turn
     n_merged bigint;
+    suspects integer[];
 BEGIN
     doubts := reject_unusable_rows();
     trajectory_ids := identify_tracks(dataset_id, doubts.tracks_with_faults);
@@ -61,16 +73,19 @@ BEGIN
     n_merged := settle_rivals(dataset_id, trajectory_ids);
     n_enriched := CASE WHEN has_points THEN compare_with_stored(dataset_id, trajectory_ids) ELSE 0 END;
 
-    -- One pass over the rows serves the labels, the account and the record of changes.
-    CREATE TEMP TABLE tallies ON COMMIT DROP AS
-    SELECT trajectory_ids[g.track] AS trajectory_id, g.fault, g.fault IS NULL AND NOT g.is_stored AS is_new, g.label,
-        g.is_invalid, count(*) AS n, min(g.time) AS first, max(g.time) AS last
-    FROM pg_temp.given_points g GROUP BY g.track, g.fault, g.is_stored, g.label, g.is_invalid;
+    PERFORM tally_given_points(trajectory_ids);
+    suspects := rollover_suspects();
+    IF suspects <> '{}' THEN
+        PERFORM reject_rollovers(dataset_id, trajectory_ids, suspects);
+        DROP TABLE pg_temp.tallies;
+        PERFORM tally_given_points(trajectory_ids);
+    END IF;
     SELECT coalesce(sum(t.n), 0) + n_merged, coalesce(sum(t.n) FILTER (WHERE t.is_new), 0),
         coalesce(sum(t.n) FILTER (WHERE t.is_invalid AND t.fault IS NULL), 0), count(DISTINCT nullif(t.trajectory_id, 0))
     INTO n_rows, n_stored, n_invalid, n_trajectories FROM pg_temp.tallies t;
     SELECT coalesce(jsonb_object_agg(r.fault, r.n), '{}') INTO rejected
     FROM (SELECT t.fault, sum(t.n) AS n FROM pg_temp.tallies t WHERE t.fault IS NOT NULL GROUP BY t.fault) r;
+    first_rejected := CASE WHEN rejected = '{}' THEN '{}' ELSE first_rejected_rows() END;
 
     SELECT * INTO n_examples, labels FROM put_given_labels(dataset_id, trajectory_ids);
     PERFORM put_rejected_rows(dataset_id) WHERE rejected <> '{}';

@@ -98,6 +98,18 @@ BEGIN
 END $$;
 
 
+-- For each reason, the first file with such rows, their number there, and the first and last of them.
+CREATE OR REPLACE FUNCTION trajseg_data.first_rejected_rows() RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_nestloop = off AS $$  -- both sides may be large
+BEGIN
+    RETURN (
+        SELECT jsonb_object_agg(r.fault, to_jsonb(r) - 'fault') FROM (
+            SELECT DISTINCT ON (g.fault) g.fault, t.file, count(*) AS n_rows, min(g.row) AS first, max(g.row) AS last
+            FROM pg_temp.given_points g JOIN pg_temp.given_tracks t USING (track) WHERE g.fault IS NOT NULL
+            GROUP BY g.fault, t.file ORDER BY g.fault, min(t.track)) r);
+END $$;
+
+
 -- A row that an earlier load of the same file rejected is not recorded again.
 CREATE OR REPLACE FUNCTION trajseg_data.put_rejected_rows(dataset_id integer) RETURNS void
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_nestloop = off  -- both sides of the join may be large

@@ -12,7 +12,7 @@ from trajseg_db.cli.reading import FILE_FLAGS, print_reading, some, with_flags
 from trajseg_db.readers.options import ReadOptions, dataset_for
 
 if TYPE_CHECKING:
-    from trajseg_db.operations.loading.importing import Imported
+    from trajseg_db.operations.loading.importing import Imported, RejectedRows
 
 app = typer.Typer()
 
@@ -92,6 +92,13 @@ def _print_readings(result: "Imported") -> None:
             typer.echo(f"{title}: {some(names, 20)}")
 
 
+def _where(rows: "RejectedRows", n_in_all_files: int) -> str:
+    which = f"row {rows.first}" if rows.first == rows.last else f"rows {rows.first} to {rows.last}"
+    among = "among " * (rows.n_rows <= rows.last - rows.first)
+    n_elsewhere = n_in_all_files - rows.n_rows
+    return f"{among}{which} of {rows.file}" + f", and {n_elsewhere:,} in other files" * (n_elsewhere > 0)
+
+
 def _print_account(dataset: str, result: "Imported", dry_run: bool) -> None:
     from trajseg_db.cli.display import counted, format_duration
 
@@ -101,7 +108,7 @@ def _print_account(dataset: str, result: "Imported", dry_run: bool) -> None:
         f" in {counted(result.n_trajectories, 'trajectory', 'trajectories')}"
     )
     for reason, count in result.rejected.items():
-        typer.echo(f"  {count:,} rejected: {reason}")
+        typer.echo(f"  {count:,} rejected: {reason} ({_where(result.first_rejected[reason], count)})")
     if result.rejected and not dry_run:
         typer.echo("  Their files and rows are in trajseg.rejected_rows.")
     if result.n_invalid:
@@ -113,6 +120,9 @@ def _print_account(dataset: str, result: "Imported", dry_run: bool) -> None:
     if result.gap_limits:
         limits = " to ".join(dict.fromkeys(map(format_duration, result.gap_limits)))
         typer.echo(f"  {counted(result.n_gaps, 'gap')} in the dataset, at a limit of {limits} (--max-gap)")
+    if result.n_gaps:
+        unobserved, whole = map(format_duration, (result.unobserved_duration, result.duration))
+        typer.echo(f"  {unobserved} of the dataset's {whole} unobserved, in gaps")
     if result.n_spikes:
         spikes = counted(result.n_spikes, "spike flagged as an outlier", "spikes flagged as outliers")
         typer.echo(f"  {spikes} (--max-speed)")

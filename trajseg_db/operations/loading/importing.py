@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
+from typing import NamedTuple
 
 import psycopg
 
@@ -41,6 +42,15 @@ class Limits:
             ) from None
 
 
+class RejectedRows(NamedTuple):
+    """The rows of one file that were rejected for one reason. Others may lie between the first and the last."""
+
+    file: str
+    n_rows: int
+    first: int
+    last: int
+
+
 @dataclass
 class Imported:
     """n_rows = n_stored + n_repeats + n_rejected."""
@@ -51,10 +61,13 @@ class Imported:
     n_stored: int = 0
     n_enriched: int = 0  # repeats of stored fixes that brought new values
     rejected: dict[str, int] = field(default_factory=dict)  # by reason
+    first_rejected: dict[str, RejectedRows] = field(default_factory=dict)  # in the first file with each
     n_trajectories: int = 0
     n_invalid: int = 0  # fixes that the source marks as bad
     n_spikes: int = 0  # that were not flagged before
     n_gaps: int = 0  # in the whole dataset
+    unobserved_duration: timedelta = timedelta()  # of those gaps
+    duration: timedelta = timedelta()  # of all the dataset's trajectories
     gap_limits: tuple[timedelta, ...] = ()  # the lowest and the highest of its trajectories'
     shared_ids: list[str] = field(default_factory=list)  # of the dataset, that a second device seems to use
     n_examples: int = 0  # that are new or changed
@@ -103,6 +116,9 @@ def import_tracks(
                 zone=options.timezone or "UTC",
             )
             stored["rejected"] = dict(Counter(stored["rejected"]).most_common())
+            stored["first_rejected"] = {
+                why: RejectedRows(**rows) for why, rows in stored["first_rejected"].items()
+            }
             result = Imported(load.readings, load.skipped, **stored)
             if not result.n_trajectories:
                 raise InputError(_why_no_fixes(connection, id_, load.files, result))
@@ -137,16 +153,19 @@ def _why_no_fixes(connection: Connection, id_: int, files: list[str], result: Im
 
 def _add_findings(connection: Connection, id_: int, load: Load, result: Imported) -> None:
     found = connection.row(
-        """SELECT min(t.max_gap) AS lowest, max(t.max_gap) AS highest,
-            (SELECT count(*) FROM trajseg_data.gaps g JOIN trajseg_data.trajectories u ON u.id = g.trajectory_id
-             WHERE u.dataset_id = %(id)s) AS n_gaps,
-            ARRAY(SELECT name FROM trajseg_data.dataset_columns WHERE dataset_id = %(id)s AND is_feature) AS features,
-            ARRAY(SELECT s.trajectory FROM trajseg.shared_ids s JOIN trajseg_data.trajectories u USING (id)
-                  WHERE u.dataset_id = %(id)s ORDER BY 1) AS shared_ids
-        FROM trajseg_data.trajectories t WHERE t.dataset_id = %(id)s""",
+        """SELECT * FROM (
+            SELECT min(max_gap) AS lowest, max(max_gap) AS highest, sum(ended_at - started_at) AS duration,
+                ARRAY(SELECT name FROM trajseg_data.dataset_columns WHERE dataset_id = %(id)s AND is_feature) AS features,
+                ARRAY(SELECT s.trajectory FROM trajseg.shared_ids s JOIN trajseg_data.trajectories u USING (id)
+                      WHERE u.dataset_id = %(id)s ORDER BY 1) AS shared_ids
+            FROM trajseg_data.trajectories WHERE dataset_id = %(id)s) trajectories, (
+            SELECT count(*) AS n_gaps, coalesce(sum(g.ended_at - g.started_at), '0') AS unobserved
+            FROM trajseg_data.gaps g JOIN trajseg_data.trajectories t ON t.id = g.trajectory_id
+            WHERE t.dataset_id = %(id)s) gaps""",
         id=id_,
     )
     result.n_gaps, result.gap_limits = found["n_gaps"], (found["lowest"], found["highest"])
+    result.duration, result.unobserved_duration = found["duration"] or timedelta(), found["unobserved"]
     result.shared_ids = found["shared_ids"]
     for name in load.attributes.verdicts:
         (result.features if name in found["features"] else result.other_columns).append(name)
