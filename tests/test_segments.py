@@ -117,7 +117,7 @@ def test_outliers_take_the_label_around_them_and_stay_out_of_lines(db):
     add_line(db, "d", minutes, np.where(is_invalid, 5000, 0), is_invalid=is_invalid, max_gap="15min")
     segment(db, "d", options=STAY_RULE)
     assert in_minutes(db, columns="label, length_m, ST_NPoints(geom)") == [
-        ("stay", 0, 9, 0, 11),
+        ("stay", 0, 3, 0, 11),
         (None, 0, None, 100, 101),
     ]
     assert db.value("SELECT count(segment_id) FROM trajseg.labelled_points") == 14

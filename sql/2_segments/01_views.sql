@@ -215,10 +215,10 @@ CROSS JOIN LATERAL (
         FROM raw r
         UNION ALL
         -- The time that the model gave one label is shared out as cross-validation found it to be.
-        SELECT share.key, 0, interval '0', 0, r.duration * share.value::float8, NULL, NULL
+        SELECT share.key, 0, interval '0', 0, r.duration * share.value::float8, NULL AS gap, NULL AS is_bridged
         FROM raw r, jsonb_each_text(m.summary -> 'time_correction' -> r.label) AS share WHERE NOT r.is_example
         UNION ALL
-        SELECT g.label, 0, interval '0', 0, NULL, g.ended_at - g.started_at, g.is_bridged
+        SELECT g.label, 0, interval '0', 0, NULL AS corrected, g.ended_at - g.started_at, g.is_bridged
         FROM segment_gaps g WHERE g.segmentation_id = n.id
     ) part GROUP BY part.label) total
 WHERE NOT n.is_internal;
