@@ -2,8 +2,8 @@
 
 from alembic import op
 
-revision = "0004"
-down_revision = "0003"
+revision = "0005"
+down_revision = "0004"
 
 PARTS = "ST_Dump(stored.geom) part, ST_StartPoint(part.geom) AS start"
 IS_STILL = "ST_MaxDistance(start, part.geom) <= 1e-8"
