@@ -127,9 +127,12 @@ def filled(server_url, tmp_path_factory):
     with new_database(server_url) as (name, url):
         released.take_steps(source, folder, url, FILLING + USERS_OBJECTS + GRANTS)
         assert sql(url, "SELECT split_part(trajseg.version(), '+', 1)") == [(released.VERSION,)]
+        # The last digits of a sum depend on the order of the rows on disk, which a migration may change.
         views = sql(
             url,
-            """SELECT format('SELECT %s FROM trajseg.%I', string_agg(format('%I::text', column_name), ', '), table_name)
+            """SELECT format('SELECT %s FROM trajseg.%I', string_agg(format(
+                CASE WHEN table_name = 'label_totals' AND column_name = 'length_m' THEN 'round(%I::numeric, 6)'
+                ELSE '%I::text' END, column_name), ', '), table_name)
             FROM information_schema.columns WHERE table_schema = 'trajseg' GROUP BY table_name""",
         )
         rows = rows_of(url, [query for (query,) in views])
