@@ -10,7 +10,7 @@ LEFT JOIN LATERAL (
         min(t.started_at) AS started_at, max(t.ended_at) AS ended_at
     FROM trajectories t WHERE t.dataset_id = d.id) totals ON true;
 COMMENT ON VIEW trajseg.datasets IS
-    'One row a dataset. max_gap and max_speed_mps are NULL unless the user set them; each trajectory then has its own.';
+    'One row a dataset. max_gap and max_speed_mps are NULL unless the user set them; the fixes nearby then decide.';
 
 
 CREATE OR REPLACE VIEW trajseg.trajectories AS
@@ -20,7 +20,7 @@ SELECT t.id, d.name AS dataset, t.subject, t.name, t.name AS trajectory, t.n_poi
         AS unobserved_duration
 FROM trajectories t JOIN datasets d ON d.id = t.dataset_id;
 COMMENT ON VIEW trajseg.trajectories IS
-    'One row a trajectory, with the gap limit and the spike limit in force. unobserved_duration is its time in gaps.';
+    'One row a trajectory, with the limits for gaps and speed at its last fix. unobserved_duration is its time in gaps.';
 
 
 CREATE OR REPLACE VIEW trajseg.points AS

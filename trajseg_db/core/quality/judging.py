@@ -1,5 +1,7 @@
 """From raw fixes to all that is known of their quality."""
 
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +9,13 @@ import numpy as np
 from trajseg_db.core.arrays import Bools, Floats, Ints, run_bounds
 from trajseg_db.core.quality import noise, outliers, silences
 from trajseg_db.core.quality.path import Path
+from trajseg_db.core.threads import in_parallel
 
 REACH = 256  # good fixes on each side that can sway a verdict: the windows of all the steps below, added up
 LARGE_ERROR_M = 50  # a position is estimated if the device states an error this large
 LEAST_ERROR_M = 3
 DOUBT = 1.5  # real errors have heavier tails than the smoother allows for
+FIXES_AT_A_TIME = 50_000
 SHORTEST_JUMP = 10  # times the noise
 
 
@@ -55,6 +59,21 @@ class Verdicts(NamedTuple):
 
 
 def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
+    """Whole tracks are shared out over the cores."""
+    bounds = run_bounds(raw.track)
+    cuts = bounds[np.flatnonzero(np.diff(bounds[:-1] // FIXES_AT_A_TIME)) + 1]
+    parts = (
+        RawFixes._make(None if column is None else np.asarray(column)[first:end] for column in raw)
+        for first, end in pairwise([0, *cuts, len(raw.time)])
+    )
+    verdicts, last_limits = zip(*in_parallel(partial(_judge_part, limits=limits), parts), strict=True)
+    return (
+        Verdicts._make(map(np.concatenate, zip(*verdicts, strict=True))),
+        LastLimits._make(map(np.concatenate, zip(*last_limits, strict=True))),
+    )
+
+
+def _judge_part(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
     flags = np.zeros((6, len(raw.time)), np.bool_)
     found = Verdicts._make((*flags, raw.lon.copy(), raw.lat.copy(), np.zeros(len(raw.time), np.int64)))
     every = Path.of(raw.track, raw.time, raw.lon, raw.lat)
@@ -69,7 +88,7 @@ def judge(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
     path = every.take(good)
     noise_m = noise.find_noise_m(path)
     stated_m = np.full((len(good), 2), np.nan) if raw.error_m is None else raw.error_m[good]
-    is_vague = stated_m.max(axis=1) >= LARGE_ERROR_M
+    is_vague = np.maximum(*stated_m.T) >= LARGE_ERROR_M
     if is_vague.any():
         from trajseg_db.core.quality.smoothing import smooth  # only such tracks wait for numba to load
 

@@ -89,6 +89,7 @@ def find_noise_m(path: Path) -> Floats:
 
     gets_nowhere = _gets_nowhere(path)
     is_indoors = (noise_m <= INDOORS_M) & (share(gets_nowhere, FIXES_EACH_SIDE) >= NOWHERE_SHARE)
-    is_coarse = (share(gets_nowhere, WIDE_FIXES) >= NOWHERE_SHARE) | _ignores_time(path)
-    is_coarse &= share(scatter_m < GPS_M, WIDE_FIXES) < QUIET_SHARE
+    is_coarse = (noise_m > GPS_M) & (share(scatter_m < GPS_M, WIDE_FIXES) < QUIET_SHARE)
+    if is_coarse.any():
+        is_coarse &= (share(gets_nowhere, WIDE_FIXES) >= NOWHERE_SHARE) | _ignores_time(path)
     return np.where((noise_m <= GPS_M) | is_indoors | is_coarse, noise_m, 0)

@@ -40,8 +40,8 @@ class Outliers(NamedTuple):
 
 def speed_limits_mps(path: Path, steps: Ints, max_speed_mps: float | None) -> Floats:
     """The speed above which each of these steps is impossible."""
-    if max_speed_mps:
-        return np.full(len(steps), max_speed_mps)
+    if max_speed_mps or not len(steps):
+        return np.full(len(steps), max_speed_mps, np.float64)
     travel_mps = np.zeros(len(steps))
     for offset in range(-TRAVEL_FIXES, TRAVEL_FIXES + 1):
         run = [path.nearby.at(steps, offset + n) for n in range(-TRAVEL_STEPS, 1)]
@@ -124,6 +124,8 @@ def _vote(path: Path, is_jump: Bools, start: Ints, end: Ints) -> _Votes:
         for _ in range(VOTERS):
             previous, fix = fix, path.nearby.at(fix, direction)
             are_apart &= (fix != previous) & (path.metres(on_track, on_excursion) > near_m)
+            if not are_apart.any():
+                break
             from_track, from_excursion = path.metres(fix, on_track), path.metres(fix, on_excursion)
             # A spike that is near neither must not lead one of them astray.
             is_wild = (

@@ -15,6 +15,8 @@ class Nearby:
     def __init__(self, track: Ints) -> None:
         bounds = run_bounds(track)
         self.first, self.last = bounds[:-1].repeat(np.diff(bounds)), bounds[1:].repeat(np.diff(bounds)) - 1
+        rows = np.arange(len(track))
+        self._to_end = np.minimum(rows - self.first, self.last - rows)
 
     def at(self, rows: Ints, offset: int) -> Ints:
         """The row so many further on, or the track's end if that comes first."""
@@ -26,10 +28,13 @@ class Nearby:
 
     def sum(self, values: Ints | Bools, reach: int) -> Ints:
         """Over the rows up to `reach` away. Whole numbers, so that it is the same in any excerpt of the track."""
-        rows, totals = np.arange(len(values)), np.append(0, np.cumsum(values))
-        sums: Ints = (
-            totals[np.minimum(rows + reach, self.last) + 1] - totals[np.maximum(rows - reach, self.first)]
-        )
+        totals = np.zeros(len(values) + 1, np.int64)
+        np.cumsum(values, out=totals[1:])
+        sums: Ints = np.empty(len(values), np.int64)
+        sums[reach:-reach] = totals[2 * reach + 1 :] - totals[: -2 * reach - 1]
+        # Near a track's ends the window is cut short.
+        rows = np.flatnonzero(self._to_end < reach)
+        sums[rows] = totals[self.at(rows, reach) + 1] - totals[self.at(rows, -reach)]
         return sums
 
 
