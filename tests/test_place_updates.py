@@ -51,7 +51,7 @@ def assert_a_rebuild_changes_nothing(db, dataset, **options):
 
 def assert_each_cell_has_points_and_a_box_around_them(db):
     assert not db.rows(
-        """SELECT FROM trajseg_data.place_points FULL JOIN trajseg_data.place_cells USING (scope, cell)
+        """SELECT cell FROM trajseg_data.place_points FULL JOIN trajseg_data.place_cells USING (scope, cell)
         WHERE (ST_Distance(geom, trajseg_data.index_geom(scope, box(point(x, y)))) = 0) IS NOT TRUE"""
     )
 

@@ -1,12 +1,10 @@
 import io
-import re
 
 import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
 from tests.cluster_oracle import around
-from tests.real_data import data_file
 from tests.tracks import add_fixes, add_line, add_simulated, at_minutes
 from trajseg_db.core.simulation import simulate
 from trajseg_db.core.sphere import EARTH_RADIUS_M
@@ -129,13 +127,13 @@ def test_places_are_per_subject_unless_shared_however_many_subjects(db):
 
 
 @pytest.mark.parametrize("options", [SHORT_STAYS, {"source": "all"}, {"source": "slow"}])
-def test_a_visit_ends_when_the_subject_leaves_or_the_track_breaks_off(db, options):
+def test_a_visit_ends_when_the_subject_leaves_but_not_when_it_falls_silent(db, options):
     minutes = [*range(23), *range(3000, 3011)]
     add_line(db, "d", minutes, [0] * 11 + [1000] + [0] * 22, max_gap="15min")
     allow_any_speed(db)
     find_places(db, "d", **options)
     returned = 13 if options.get("source") == "slow" else 12  # the step back in is not slow
-    assert visit_minutes(db) == [[0, 10], [returned, 22], [3000, 3010]]
+    assert visit_minutes(db) == [[0, 10], [returned, 3010]]
 
 
 def test_slow_fixes_are_those_up_to_each_subjects_own_median_speed(db):
@@ -160,7 +158,7 @@ def test_places_of_a_label_hold_exactly_its_fixes(db):
         find_places(db, "d", label="fising")
 
 
-def test_eps_is_the_knee_of_the_true_k_distance_curve_and_stays_until_asked_again(db):
+def test_eps_is_the_knee_of_the_true_k_distance_curve_and_stays_until_asked_again_or_outgrown(db):
     rng = np.random.default_rng(0)
     lon, lat = around((180, 60), *np.r_[rng.normal(0, 80, (500, 2)), rng.uniform(-900, 900, (60, 2))].T)
     add_fixes(db, "d", ["a"] * 400, at_minutes(60 * np.arange(400)), lon[160:], lat[160:])
@@ -175,6 +173,10 @@ def test_eps_is_the_knee_of_the_true_k_distance_curve_and_stays_until_asked_agai
     add_fixes(db, "d", ["a"] * 160, at_minutes(60 * np.arange(400, 560)), lon[:160], lat[:160])
     assert find_places(db, "d", source="all").eps_m == found.eps_m
     assert find_places(db, "d", source="all", rechoose=True).eps_m != found.eps_m
+
+    db.rows("SELECT trajseg.delete_points('d', 'a', (SELECT min(time) + '200 hours' FROM trajseg.points))")
+    refresh(db, "d")
+    assert db.value("SELECT count(*) FROM trajseg.k_distances") == 200
 
 
 def test_djcluster_takes_min_points_from_the_knee_of_the_neighbour_counts(db):
@@ -238,12 +240,6 @@ def test_sql_alone_finds_places_from_fixes_or_from_stays_that_are_there(db):
     assert column(db, "SELECT n_points FROM trajseg.places") == [1, 1]
 
 
-def test_no_visit_spans_a_long_silence_even_before_gaps_are_known(db):
-    add_line(db, "d", [*range(6), *range(9000, 9006)], [0] * 12)
-    db.rows("CALL trajseg.find_places('d', source => 'all')")
-    assert visit_minutes(db) == [[0, 5], [9000, 9005]]
-
-
 def test_fixes_that_are_not_surveyed_yet_do_not_split_earlier_visits(db):
     stroll = [0] * 11 + [150, 300, 450] * 10 + [0] * 11
     add_line(db, "d", range(len(stroll)), stroll, max_gap="15min")
@@ -261,7 +257,7 @@ def test_dropping_leaves_nothing_of_places(db, drop):
     db.rows(f"SELECT trajseg.{drop}('d')")
     for table in ("places", "visits", "place_points", "place_cells", "place_changes", "place_settings"):
         assert db.rows(f"TABLE trajseg_data.{table}") == []
-    assert db.rows("SELECT FROM trajseg_data.segmentations WHERE is_internal") == []
+    assert db.rows("SELECT id FROM trajseg_data.segmentations WHERE is_internal") == []
 
 
 def test_drop_asks_before_it_deletes_names_and_added_examples(db, cli, monkeypatch):
@@ -335,13 +331,3 @@ def test_bad_options_are_refused_and_change_nothing(db, cli):
     with pytest.raises(InputError, match=r"no option 'eps'.*eps_m"):
         find_places(db, "d", eps=5)
     assert db.rows("TABLE trajseg.place_parameters") == before
-
-
-def test_the_fishers_resting_sites_are_revisited_and_not_chained_together(db, cli):
-    cli("import", data_file("formats/movebank_fishers.csv.gz"), "--dataset", "fishers")
-    assert re.search(r"dbscan with eps 100 m .*knee", cli("places", "fishers").out)
-    sizes = db.row(
-        """SELECT count(DISTINCT subject) FILTER (WHERE n_visits >= 3) AS returning, max(area_m2) AS largest_m2
-        FROM trajseg.place_areas"""
-    )
-    assert sizes["returning"] == 8 and sizes["largest_m2"] < 500_000

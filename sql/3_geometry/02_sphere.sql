@@ -26,6 +26,10 @@ CREATE OR REPLACE FUNCTION trajseg_data.mercator(lon_lat point) RETURNS point
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN point(radians(lon_lat[0]), trajseg_data.mercator_y(radians(lon_lat[1])));
 
+CREATE OR REPLACE FUNCTION trajseg_data.on_globe(xy point) RETURNS geometry
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ST_Point(degrees(xy[0]), trajseg_data.latitude_at(xy[1]), 4326);
+
 -- The same point with its longitude between -180 and 180.
 CREATE OR REPLACE FUNCTION trajseg_data.wrapped(lon_lat point) RETURNS point
 LANGUAGE sql IMMUTABLE PARALLEL SAFE

@@ -1,5 +1,44 @@
 -- Trips: from one visit of a subject to its next.
 
+-- Each subject's spells in the ports, with the silences that it spent there. A spell at the start or end of all
+-- that is known of a subject may have lasted any time, so it is left open.
+CREATE OR REPLACE FUNCTION trajseg_data.port_calls(dataset text, names text[], geoms geometry[], radius_m float8)
+RETURNS TABLE (subject text, port text, during tstzrange) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH own AS MATERIALIZED (
+        SELECT * FROM trajectories t WHERE t.dataset_id = (SELECT dataset_id(dataset)) AND t.n_points > 0
+    ), silences AS MATERIALIZED (
+        SELECT t.subject, t.dataset_id, n.next_id, e.*
+        FROM own t JOIN (
+            SELECT * FROM find_successions(dataset_id(dataset), ARRAY(SELECT DISTINCT o.subject FROM own o))
+            UNION ALL
+            SELECT g.trajectory_id, g.trajectory_id, g.started_at, g.ended_at FROM gaps g
+            WHERE g.trajectory_id = ANY (ARRAY(SELECT o.id FROM own o))) n ON n.trajectory_id = t.id,
+        silence_ends(t.dataset_id, t.id, n.next_id, n.ended_at, n.resumed_at) e
+    ), ports AS MATERIALIZED (
+        SELECT z.name, ST_Union(zone_outline(z.geom, coalesce(radius_m, 0))) AS outline
+        FROM unnest(names, geoms) AS z (name, geom) GROUP BY z.name
+    ), spells AS (
+        SELECT t.subject, z.zone, z.during
+        FROM time_in_zones(dataset, names, geoms, radius_m, NULL, NULL) z JOIN own t ON t.id = z.trajectory_id
+        UNION ALL
+        SELECT e.subject, p.name, tstzrange(e.first, e.last)
+        FROM ports p, (
+            SELECT *, on_globe(from_xy) AS origin, on_globe(to_xy) AS destination,
+                on_globe(resting_position(dataset_id, next_id, first, from_xy, last, to_xy, 0)) AS rest
+            FROM silences OFFSET 0) e
+        WHERE ST_Intersects(p.outline, e.origin) AND ST_Intersects(p.outline, e.destination)
+            OR ST_Intersects(p.outline, e.rest)
+    )
+    SELECT s.subject, s.zone, tstzrange(
+        CASE WHEN lower(s.during) > known.started_at THEN lower(s.during) ELSE earliest() END,
+        CASE WHEN upper(s.during) < known.ended_at THEN upper(s.during) ELSE latest() END)
+    FROM (SELECT l.subject, l.zone, unnest(range_agg(l.during)) AS during FROM spells l GROUP BY 1, 2) s
+    JOIN (SELECT o.subject, min(o.started_at) AS started_at, max(o.ended_at) AS ended_at FROM own o GROUP BY 1) known
+        USING (subject);
+END;
+
+
 -- Visits to the ports of a user's query, or else to the dataset's places. For that query, it keeps the caller's
 -- search_path, and allows the joins that trips() turns off.
 CREATE OR REPLACE FUNCTION trajseg_data.trip_visits(dataset text, ports_sql text, radius_m float8)
@@ -8,11 +47,8 @@ LANGUAGE plpgsql STABLE SET enable_nestloop = on SET enable_mergejoin = on AS $$
 #variable_conflict use_variable
 BEGIN
     IF ports_sql IS NOT NULL THEN
-        RETURN QUERY SELECT v.subject, NULL::bigint, v.zone, lower(v.during), upper(v.during)
-        FROM (SELECT t.subject, s.zone, unnest(range_agg(s.during)) AS during
-              FROM trajseg_data.read_zones(ports_sql) z,
-                  trajseg_data.time_in_zones(dataset, z.names, z.geoms, radius_m, NULL, NULL) s
-              JOIN trajseg_data.trajectories t ON t.id = s.trajectory_id GROUP BY t.subject, s.zone) v;
+        RETURN QUERY SELECT v.subject, NULL::bigint, v.port, lower(v.during), upper(v.during)
+        FROM trajseg_data.read_zones(ports_sql) z, trajseg_data.port_calls(dataset, z.names, z.geoms, radius_m) v;
     ELSIF trajseg_data.dataset_id(dataset) IN (SELECT p.dataset_id FROM trajseg_data.place_settings p) THEN
         RETURN QUERY SELECT v.subject, v.place_id, v.place, v.arrived_at, v.left_at
         FROM trajseg.visits v WHERE v.dataset = dataset;

@@ -82,6 +82,8 @@ class Place(_View):
     time_spent: Mapped[timedelta]
     first_seen: Mapped[datetime]
     last_seen: Mapped[datetime]
+    unobserved_duration: Mapped[timedelta]
+    width_m: Mapped[float]
     geom: Mapped[Position] = mapped_column(_Shapely)
     visits: Mapped[list["Visit"]] = relationship(order_by="Visit.arrived_at", viewonly=True)
 
@@ -94,4 +96,5 @@ class Visit(_View):
     arrived_at: Mapped[datetime]
     left_at: Mapped[datetime]
     duration: Mapped[timedelta]
+    unobserved_duration: Mapped[timedelta]
     place: Mapped[Place] = relationship(viewonly=True)

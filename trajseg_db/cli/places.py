@@ -20,6 +20,8 @@ SOURCES = {"stays": "stays", "slow": "slow fixes", "all": "all fixes", "label": 
 def _describe_parameters(found: "Places") -> str:
     if found.eps_was_given:
         reason = "given"
+    elif found.has_anchors:
+        reason = "the stay radius"
     elif found.method == "djcluster":
         reason = "the default"
     elif found.knee_m is None:
@@ -27,7 +29,14 @@ def _describe_parameters(found: "Places") -> str:
     else:
         reason = f"the {found.k}-distance curve has its knee at {found.knee_m:,.1f} m"
     how = "given" if found.min_points_was_given else "chosen"
-    return f"{found.method} with eps {found.eps_m:,g} m ({reason}) and min points {found.min_points} ({how})."
+    lines = [
+        f"{found.method} with eps {found.eps_m:,g} m ({reason}) and min points {found.min_points} ({how})."
+    ]
+    if found.eps_m and found.max_eps_m and found.max_eps_m > found.eps_m:
+        lines.append(f"Subjects with noisier fixes have an eps of up to {found.max_eps_m:,g} m.")
+    if found.has_anchors:
+        lines.append("Brief stays do not link places; with --method dbscan they do.")
+    return "\n".join(lines)
 
 
 def _print_places(dataset: str, found: "Places", busiest: "list[Row]") -> None:
@@ -37,6 +46,8 @@ def _print_places(dataset: str, found: "Places", busiest: "list[Row]") -> None:
     if found.min_stay_s is not None:
         least = format_duration(timedelta(seconds=found.min_stay_s))
         source += f" of at least {least} within {found.stay_radius_m:,g} m"
+        if not found.eps_was_given and (found.max_eps_m or 0) > (found.stay_radius_m or 0) + 0.1:
+            source += ", or more where fixes are noisy"
     typer.echo(
         f"{dataset}: {counted(found.n_places, 'place')} and {counted(found.n_visits, 'visit')}, "
         f"{'shared' if found.is_shared else 'per subject'}, from {source}."
@@ -51,12 +62,14 @@ def _print_places(dataset: str, found: "Places", busiest: "list[Row]") -> None:
         rows = [
             (
                 *(row[column] for column in ("id", "subject", "name", "n_visits")),
-                format_duration(timedelta(seconds=row["seconds"])),
+                *(format_duration(timedelta(seconds=row[key])) for key in ("seconds", "unobserved_seconds")),
+                f"{row['width_m']:,.0f} m",
                 *(f"{row[column]:z.5f}" for column in ("lon", "lat")),
             )
             for row in busiest
         ]
-        print_table(("place", "subject", "name", "visits", "time spent", "lon", "lat"), rows, text_columns=3)
+        header = ("place", "subject", "name", "visits", "time spent", "unobserved", "width", "lon", "lat")
+        print_table(header, rows, text_columns=3)
         typer.echo("All of them are in the views trajseg.places, trajseg.place_areas and trajseg.visits.")
 
 
@@ -64,7 +77,10 @@ def _print_places(dataset: str, found: "Places", busiest: "list[Row]") -> None:
 def places(
     dataset: Dataset,
     method: Annotated[
-        str | None, typer.Option(metavar="dbscan|djcluster", help="How to cluster. Default: dbscan.")
+        str | None,
+        typer.Option(
+            metavar="dbscan|djcluster", help="How to cluster. Default: dbscan, with no chains of brief stays."
+        ),
     ] = None,
     source: Annotated[
         str | None,

@@ -54,6 +54,8 @@ class Places:
     knee_m: float | None
     stay_radius_m: float | None
     min_stay_s: float | None
+    has_anchors: bool
+    max_eps_m: float | None  # that of the noisiest subject
     n_places: int
     n_visits: int
     n_named: int = 0  # by this run's `names`
@@ -108,7 +110,7 @@ def _orphaned_stay_options(session: Session, dataset_id: int) -> Options:
 def _summarise(session: Session, dataset_id: int) -> Places:
     row = session.row(
         """SELECT method, source, label, is_shared, eps_m, min_points, eps_was_given, min_points_was_given, k,
-            knee_m, stay_radius_m, date_part('epoch', min_stay) AS min_stay_s,
+            knee_m, stay_radius_m, date_part('epoch', min_stay) AS min_stay_s, has_anchors, max_eps_m,
             (SELECT count(*) FROM trajseg.places p WHERE p.dataset = s.dataset) AS n_places,
             (SELECT count(*) FROM trajseg.visits v WHERE v.dataset = s.dataset) AS n_visits
         FROM trajseg.place_parameters s WHERE id = %(id)s::integer""",
@@ -191,7 +193,8 @@ def name_places(session: Session, dataset: str, polygons_sql: str, overwrite: bo
 
 def busiest_places(session: Session, dataset: str, limit: int) -> list[Row]:
     return session.rows(
-        """SELECT id, subject, name, n_visits, date_part('epoch', time_spent) AS seconds,
+        """SELECT id, subject, name, n_visits, date_part('epoch', time_spent) AS seconds, width_m,
+            date_part('epoch', unobserved_duration) AS unobserved_seconds,
             (geom::point)[0] AS lon, (geom::point)[1] AS lat
         FROM trajseg.places WHERE dataset = %(dataset)s::text
         ORDER BY time_spent DESC, id LIMIT %(limit)s::integer""",

@@ -27,6 +27,7 @@ class PlaceSettings(Base):
     k: Mapped[int | None]
     k_distances_m: Mapped[list[float] | None]
     knee_m: Mapped[float | None]
+    chosen_from: Mapped[int | None] = mapped_column(BigInteger)  # how many fixes the dataset had then
 
 
 class PlaceSubject(Base):
@@ -36,7 +37,20 @@ class PlaceSubject(Base):
     id: Mapped[Id]
     dataset_id: Mapped[int] = owned_by("datasets")
     subject: Mapped[str]
-    slow_mps: Mapped[float | None]  # its median speed when first needed
+    slow_mps: Mapped[float | None]  # its median speed
+    stay_radius_m: Mapped[float | None]  # the usual one of its stays
+    chosen_from: Mapped[int | None] = mapped_column(BigInteger)  # how many fixes it had when those were set
+
+
+class Succession(Base):
+    """The silence from one trajectory of a subject to its next, as places last saw it."""
+
+    __tablename__ = "successions"
+
+    trajectory_id: Mapped[int] = owned_by("trajectories", primary_key=True)
+    next_id: Mapped[int] = mapped_column(index=True)
+    ended_at: Mapped[datetime]
+    resumed_at: Mapped[datetime]
 
 
 class PlacePoint(Base):
@@ -109,6 +123,8 @@ class Place(Base):
 
 
 class Visit(Base):
+    """The part of a visit that lies in one trajectory. The first part has the id that users see."""
+
     __tablename__ = "visits"
     __table_args__ = (UniqueConstraint("trajectory_id", "arrived_at"),)
 
@@ -117,3 +133,4 @@ class Visit(Base):
     trajectory_id: Mapped[int] = owned_by("trajectories")
     arrived_at: Mapped[datetime]
     left_at: Mapped[datetime]
+    previous_id: Mapped[int | None] = mapped_column(BigInteger, index=True)  # the part that this continues

@@ -44,12 +44,38 @@ BEGIN
         SELECT scope, is_rebuild OR is_large_change(scope, count(*)) AS is_large
         FROM (SELECT scope FROM pg_temp.place_pending UNION ALL SELECT scope FROM pg_temp.place_deleted) changed
         GROUP BY scope) sized;
-    IF partial IS NOT NULL THEN
+    IF partial IS NOT NULL AND has_anchors(s) THEN
+        opened := add_connected_points(s, partial);
+    ELSIF partial IS NOT NULL THEN
         opened := weakened_places(s, partial);
         PERFORM add_affected_points(s, partial, opened);
         PERFORM add_surroundings(s, partial);
     END IF;
     RETURN opened || add_whole_scopes(s, whole);
+END $$;
+
+
+-- From the source's points in `ranges`, which are pending, to places and visits.
+CREATE OR REPLACE FUNCTION trajseg_data.apply_pending(
+    s trajseg_data.place_settings, ranges trajseg_data.place_range[], is_rebuild boolean
+) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    opened constant bigint[] := gather_pending(s, ranges, is_rebuild);
+    place_ids bigint[];
+BEGIN
+    PERFORM cluster_pending(s);
+    place_ids := identify_places(s, opened);
+
+    PERFORM add_merged_places(place_ids);
+    PERFORM store_place_points(place_ids);
+    PERFORM store_place_cells();
+    PERFORM reshape_places(s, place_ids, array_remove(ARRAY(
+        SELECT place_id FROM pg_temp.place_clustered v WHERE place_ids[v.cluster] IS DISTINCT FROM place_id
+        UNION SELECT place_id FROM pg_temp.place_deleted
+        UNION SELECT unnest(opened) WHERE is_rebuild), NULL));
+    ranges := ranges || times_of_moves(place_ids);
+    PERFORM redo_visits(s, ranges);
+    PERFORM link_visits(s, ranges);
 END $$;
 
 
@@ -68,15 +94,23 @@ AS $$
 DECLARE
     s place_settings;
     source_id integer;
+    n_points bigint;
     ranges place_range[];
-    opened bigint[];
-    place_ids bigint[];
+    renewed integer[];
+    pass record;
+    own place_settings;
 BEGIN
     PERFORM lock_places(dataset_id);
     SELECT * INTO s FROM place_settings p WHERE p.dataset_id = dataset_id;
     source_id := place_segmentation(dataset_id, s.source);
     IF NOT (is_rebuild OR places_are_stale(dataset_id)) OR s.source IN ('stays', 'label') AND source_id IS NULL THEN
         RETURN;
+    END IF;
+    n_points := (SELECT sum(t.n_points) FROM trajectories t WHERE t.dataset_id = dataset_id);
+    IF s.eps_m IS NOT NULL AND is_outgrown(s.chosen_from, n_points)
+        AND (s.chosen_from IS NULL OR NOT s.options ?& '{eps_m, min_points}') THEN
+        s.eps_m := NULL;
+        is_rebuild := true;
     END IF;
     IF is_rebuild OR source_id IS DISTINCT FROM s.segmentation_id THEN
         PERFORM note_new_place_source(dataset_id);
@@ -89,26 +123,34 @@ BEGIN
     ranges := take_place_changes(s);
     PERFORM add_place_subjects(s, ranges);
     PERFORM update_statistics();
+    renewed := renew_place_subjects(s, ranges);
+    ranges := swayed_ranges(s, ranges || redo_successions(s, ranges)
+        || ARRAY(SELECT (unnest(renewed), earliest(), latest())::place_range));
     PERFORM read_place_source(s, ranges);
     IF s.eps_m IS NULL AND EXISTS (SELECT FROM pg_temp.place_pending) THEN
         s := choose_place_parameters(s);
+        s.chosen_from := n_points;
     END IF;
-    UPDATE place_settings p SET (segmentation_id, eps_m, min_points, k, k_distances_m, knee_m)
-        = (s.segmentation_id, s.eps_m, s.min_points, s.k, s.k_distances_m, s.knee_m)
-    WHERE p.dataset_id = dataset_id AND (p.segmentation_id, p.eps_m) IS DISTINCT FROM (s.segmentation_id, s.eps_m);
+    UPDATE place_settings p SET (segmentation_id, eps_m, min_points, k, k_distances_m, knee_m, chosen_from)
+        = (s.segmentation_id, s.eps_m, s.min_points, s.k, s.k_distances_m, s.knee_m, s.chosen_from)
+    WHERE p.dataset_id = dataset_id
+        AND (p.segmentation_id, p.eps_m, p.chosen_from) IS DISTINCT FROM (s.segmentation_id, s.eps_m, s.chosen_from);
 
-    opened := gather_pending(s, ranges, is_rebuild);
-    PERFORM cluster_pending(s);
-    place_ids := identify_places(s, opened);
-
-    PERFORM add_merged_places(place_ids);
-    PERFORM store_place_points(place_ids);
-    PERFORM store_place_cells();
-    PERFORM reshape_places(s, place_ids, array_remove(ARRAY(
-        SELECT place_id FROM pg_temp.place_clustered v WHERE place_ids[v.cluster] IS DISTINCT FROM place_id
-        UNION SELECT place_id FROM pg_temp.place_deleted
-        UNION SELECT unnest(opened) WHERE is_rebuild), NULL));
-    PERFORM redo_visits(s, ranges || times_of_moves(place_ids));
+    -- Subjects with one eps are done together. One whose eps was chosen again is rebuilt.
+    own := s;
+    FOR pass IN
+        SELECT subject_eps_m(s, u.stay_radius_m) AS eps_m, array_agg(r) AS ranges,
+            is_rebuild OR s.source = 'stays' AND NOT s.is_shared AND t.id IN (SELECT unnest(renewed)) AS is_rebuild
+        FROM unnest(ranges) r JOIN trajectories t ON t.id = r.trajectory_id
+        JOIN place_subjects u ON (u.dataset_id, u.subject) = (t.dataset_id, t.subject) GROUP BY 1, 3 ORDER BY 1, 3
+    LOOP
+        own.eps_m := pass.eps_m;
+        IF cardinality(pass.ranges) < cardinality(ranges) THEN
+            TRUNCATE pg_temp.place_deleted, pg_temp.place_pending, pg_temp.place_clustered;
+            PERFORM read_place_source(s, pass.ranges);
+        END IF;
+        PERFORM apply_pending(own, pass.ranges, pass.is_rebuild);
+    END LOOP;
     PERFORM update_statistics();
     DROP TABLE pg_temp.place_deleted, pg_temp.place_pending, pg_temp.place_clustered;
 END $$;

@@ -55,6 +55,23 @@ BEGIN
 END $$;
 
 
+-- Whether places are made around anchors, which is so only if the user asked for no particular clustering.
+CREATE OR REPLACE FUNCTION trajseg_data.has_anchors(s trajseg_data.place_settings) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN s.source = 'stays' AND s.method = 'dbscan' AND NOT s.options ?| '{method, eps_m, min_points}';
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.up_to_a_tenth(metres float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN round(metres::numeric + 0.05 - 1e-9, 1);
+
+
+CREATE OR REPLACE FUNCTION trajseg_data.stay_eps_m(s trajseg_data.place_settings, radius_m float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN up_to_a_tenth(CASE WHEN has_anchors(s) OR s.method = 'djcluster' OR s.knee_m IS NULL THEN radius_m
+    ELSE least(greatest(s.knee_m, radius_m / 2), radius_m) END);
+
+
 -- docs/places.md has these rules as a table.
 CREATE OR REPLACE FUNCTION trajseg_data.choose_place_parameters(s trajseg_data.place_settings)
 RETURNS trajseg_data.place_settings LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -68,7 +85,9 @@ DECLARE
     usual_eps_m constant float8 := 50;
     least_eps_m constant float8 := 10;
     most_eps_m constant float8 := 150;
-    stay_radius_m constant float8 := s.options ->> 'stay_radius_m';
+    stay_radius_m constant float8 := (
+        SELECT coalesce(percentile_disc(0.5) WITHIN GROUP (ORDER BY u.stay_radius_m), (s.options ->> 'stay_radius_m')::float8)
+        FROM place_subjects u WHERE u.dataset_id = s.dataset_id);
     sample record;
     median_m float8;
 BEGIN
@@ -89,14 +108,12 @@ BEGIN
     median_m := s.k_distances_m[(cardinality(s.k_distances_m) + 1) / 2];
 
     -- A few remote points drag the knee out to distances that would join separate places, hence the bounds.
-    -- The result is rounded up to a tenth of a metre.
-    s.eps_m := coalesce(s.eps_m, round(CASE
-        WHEN s.source = 'stays' AND (s.method = 'djcluster' OR s.knee_m IS NULL) THEN stay_radius_m
-        WHEN s.source = 'stays' THEN least(greatest(s.knee_m, stay_radius_m / 2), stay_radius_m)
+    s.eps_m := coalesce(s.eps_m, up_to_a_tenth(CASE
+        WHEN s.source = 'stays' THEN stay_eps_m(s, stay_radius_m)
         WHEN s.knee_m IS NULL THEN usual_eps_m
         WHEN s.method = 'djcluster' THEN greatest(usual_eps_m, 2 * median_m)
         ELSE least(greatest(s.knee_m, least_eps_m), greatest(most_eps_m, 2 * median_m))
-    END::numeric + 0.05 - 1e-9, 1));
+    END));
     s.min_points := coalesce(s.min_points, CASE
         WHEN s.source = 'stays' THEN 1
         WHEN s.method = 'dbscan' THEN usual_min_points

@@ -35,19 +35,6 @@ RETURN (
     ORDER BY n.is_internal DESC LIMIT 1);
 
 
-CREATE OR REPLACE FUNCTION trajseg_data.good_fixes(
-    dataset_id integer, trajectory_id integer, first timestamptz, last timestamptz
-) RETURNS TABLE ("time" timestamptz, xy point) LANGUAGE sql STABLE
-BEGIN ATOMIC
-    SELECT f.time, mercator(f.lon_lat)
-    FROM (
-        SELECT p.time, p.geom::point AS lon_lat FROM points p
-        WHERE p.dataset_id = good_fixes.dataset_id AND p.trajectory_id = good_fixes.trajectory_id
-            AND p.time BETWEEN first AND last AND NOT (p.is_invalid OR p.is_spike)
-        ORDER BY p.time OFFSET 0) f;
-END;
-
-
 -- The times from the good fix before `first` to the one after `last`.
 CREATE OR REPLACE FUNCTION trajseg_data.one_fix_wider(dataset_id integer, trajectory_id integer, during tstzrange)
 RETURNS tstzrange LANGUAGE sql STABLE
@@ -63,12 +50,14 @@ RETURN (
 
 -- A fix's speed is that of the step to it, or of the step from it at the start of a track or after a gap.
 CREATE OR REPLACE FUNCTION trajseg_data.fix_speeds(
-    dataset_id integer, trajectory_id integer, max_gap interval, first timestamptz, last timestamptz
+    dataset_id integer, trajectory_id integer, first timestamptz, last timestamptz
 ) RETURNS TABLE ("time" timestamptz, xy point, speed_mps float8) LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT step.time, step.xy, coalesce(step.speed_mps, lead(step.speed_mps) OVER (ORDER BY step.time))
     FROM (
-        SELECT pair.time, pair.xy, CASE WHEN (pair.elapsed > max_gap) IS NOT TRUE
+        SELECT pair.time, pair.xy, CASE WHEN pair.time NOT IN (
+                SELECT g.ended_at FROM gaps g
+                WHERE g.trajectory_id = fix_speeds.trajectory_id AND g.started_at BETWEEN first AND last)
             THEN metres_between(pair.previous, pair.xy) / date_part('epoch', pair.elapsed) END AS speed_mps
         FROM (
             SELECT f.time, f.xy, lag(f.xy) OVER w AS previous, f.time - lag(f.time) OVER w AS elapsed
@@ -77,17 +66,51 @@ BEGIN ATOMIC
 END;
 
 
--- Deletes the noted changes, and returns their times, merged. A fix also sways the speeds of those next to it.
+-- Deletes the noted changes, and returns their times.
 CREATE OR REPLACE FUNCTION trajseg_data.take_place_changes(s trajseg_data.place_settings)
 RETURNS trajseg_data.place_range[] LANGUAGE sql
 BEGIN ATOMIC
     WITH taken AS (DELETE FROM place_changes WHERE dataset_id = s.dataset_id RETURNING *)
-    SELECT array_agg((trajectory_id, lower(during), upper(during))::place_range)
+    SELECT ARRAY(SELECT (trajectory_id, changed_from, changed_until)::place_range FROM taken);
+END;
+
+
+-- Updates the successions of the subjects in `ranges`. Returns the ends of those that may have changed.
+CREATE OR REPLACE FUNCTION trajseg_data.redo_successions(
+    s trajseg_data.place_settings, ranges trajseg_data.place_range[]
+) RETURNS trajseg_data.place_range[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    subjects constant text[] := ARRAY(
+        SELECT DISTINCT subject FROM trajectories WHERE id IN (SELECT trajectory_id FROM unnest(ranges)));
+    stored constant successions[] := ARRAY(
+        SELECT n FROM trajectories t, LATERAL (SELECT n FROM successions n WHERE trajectory_id = t.id OFFSET 0) _
+        WHERE t.dataset_id = s.dataset_id AND t.subject IN (SELECT unnest(subjects)));
+    fresh constant successions[] := ARRAY(SELECT n FROM find_successions(s.dataset_id, subjects) n);
+    gone constant successions[] := ARRAY(SELECT unnest(stored) EXCEPT SELECT unnest(fresh));
+    added constant successions[] := ARRAY(SELECT unnest(fresh) EXCEPT SELECT unnest(stored));
+BEGIN
+    DELETE FROM successions WHERE trajectory_id = ANY (ARRAY(SELECT trajectory_id FROM unnest(gone)));
+    INSERT INTO successions SELECT * FROM unnest(added);
+    RETURN ARRAY(
+        SELECT unnest(ARRAY[(trajectory_id, ended_at, ended_at), (next_id, resumed_at, resumed_at)]::place_range[])
+        FROM unnest(gone || added)
+        UNION ALL
+        SELECT (trajectory_id, ended_at, ended_at)::place_range FROM unnest(fresh)
+        WHERE next_id IN (SELECT trajectory_id FROM unnest(ranges)));
+END $$;
+
+
+-- Merges `ranges`, with what their fixes sway: the speeds of those next to them, or the silence before them.
+CREATE OR REPLACE FUNCTION trajseg_data.swayed_ranges(s trajseg_data.place_settings, ranges trajseg_data.place_range[])
+RETURNS trajseg_data.place_range[] LANGUAGE sql STABLE
+RETURN ARRAY(
+    SELECT (trajectory_id, lower(during), upper(during))::place_range
     FROM (
         SELECT trajectory_id, unnest(range_agg(CASE s.source
-            WHEN 'slow' THEN one_fix_wider(s.dataset_id, trajectory_id, during) ELSE during END)) AS during
-        FROM taken, tstzrange(changed_from, changed_until, '[]') AS during GROUP BY trajectory_id) merged;
-END;
+            WHEN 'slow' THEN one_fix_wider(s.dataset_id, trajectory_id, tstzrange(first, last, '[]'))
+            WHEN 'stays' THEN one_fix_wider(s.dataset_id, trajectory_id, tstzrange(first - setting_out(), last, '[]'))
+            ELSE tstzrange(first, last, '[]') END)) AS during
+        FROM unnest(ranges) GROUP BY trajectory_id) merged);
 
 
 CREATE OR REPLACE FUNCTION trajseg_data.add_place_subjects(
@@ -108,7 +131,7 @@ CREATE OR REPLACE FUNCTION trajseg_data.read_place_source(
 ) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     WITH changed AS MATERIALIZED (
-        SELECT r.*, t.max_gap, u.id AS subject_id, u.slow_mps,
+        SELECT r.*, u.id AS subject_id, u.slow_mps,
             CASE WHEN s.is_shared THEN -s.dataset_id ELSE u.id END AS scope
         FROM unnest(ranges) r
         JOIN trajectories t ON t.id = r.trajectory_id
@@ -117,11 +140,11 @@ BEGIN
         SELECT r.trajectory_id, r.scope, r.subject_id, r.slow_mps, f.*
         FROM changed r, one_fix_wider(s.dataset_id, r.trajectory_id, tstzrange(r.first, r.last, '[]')) AS context,
             LATERAL (
-                SELECT * FROM fix_speeds(s.dataset_id, r.trajectory_id, r.max_gap, lower(context), upper(context))
+                SELECT * FROM fix_speeds(s.dataset_id, r.trajectory_id, lower(context), upper(context))
                 WHERE time BETWEEN r.first AND r.last OFFSET 0) f
         WHERE s.source = 'slow'
     ), medians AS (
-        -- A subject with no median yet had no speeds before these changes, so all of them are here.
+        -- A subject with no median is read whole, or had no speeds before these changes.
         UPDATE place_subjects u SET slow_mps = median.speed_mps
         FROM (
             SELECT subject_id, percentile_cont(0.5) WITHIN GROUP (ORDER BY speed_mps) AS speed_mps
@@ -131,6 +154,10 @@ BEGIN
     INSERT INTO pg_temp.place_pending (trajectory_id, scope, time, until, x, y)
     SELECT f.trajectory_id, f.scope, f.time, f.time, f.xy[0], f.xy[1]
     FROM speeds f LEFT JOIN medians m USING (subject_id) WHERE f.speed_mps <= coalesce(f.slow_mps, m.speed_mps)
+    UNION ALL
+    SELECT c.trajectory_id, r.scope, c.time, c.until, c.xy[0], c.xy[1]
+    FROM silent_stays(s, ranges) c JOIN (SELECT DISTINCT trajectory_id, scope FROM changed) r USING (trajectory_id)
+    WHERE s.source = 'stays'
     UNION ALL
     SELECT r.trajectory_id, r.scope, c.time, c.until, c.xy[0], c.xy[1]
     FROM changed r, LATERAL (

@@ -1,6 +1,7 @@
 -- Asking for places, and dropping them.
 
--- Checks the options and spells them out. Where none is given, upkeep such as a rebuild means the stored ones.
+-- Checks the options and spells them out, but for a method that was not given. Where none is given, upkeep such as a
+-- rebuild means the stored ones.
 CREATE OR REPLACE FUNCTION trajseg_data.resolve_place_options(
     dataset_id integer, is_upkeep boolean, INOUT method text, INOUT source text, INOUT label text,
     INOUT eps_m float8, INOUT min_points integer, INOUT shared boolean
@@ -11,12 +12,13 @@ BEGIN
     shared := shared IS TRUE;
     IF is_upkeep AND stored.method IS NOT NULL AND NOT shared
         AND num_nonnulls(method, source, label, eps_m, min_points) = 0 THEN
-        SELECT stored.method, stored.source, stored.label, stored.options ->> 'eps_m', stored.options ->> 'min_points',
-            stored.is_shared INTO method, source, label, eps_m, min_points, shared;
+        SELECT coalesce(stored.options ->> 'method', nullif(stored.method, 'dbscan')), stored.source, stored.label,
+            stored.options ->> 'eps_m', stored.options ->> 'min_points', stored.is_shared
+        INTO method, source, label, eps_m, min_points, shared;
     END IF;
-    method := coalesce(lower(btrim(method)), 'dbscan');
+    method := lower(btrim(method));
     source := coalesce(lower(btrim(source)), CASE WHEN label IS NULL THEN 'stays' ELSE 'label' END);
-    IF (method IN ('dbscan', 'djcluster')) IS NOT TRUE THEN
+    IF method NOT IN ('dbscan', 'djcluster') THEN
         RAISE 'There is no clustering method "%".', method USING HINT = 'Choose dbscan or djcluster.';
     ELSIF (source IN ('stays', 'slow', 'all', 'label')) IS NOT TRUE THEN
         RAISE 'There is no source "%".', source USING HINT = 'Choose stays, slow or all, or give a label.';
@@ -69,9 +71,10 @@ BEGIN
     END IF;
 
     options := jsonb_strip_nulls(jsonb_build_object(
-        'eps_m', eps_m, 'min_points', min_points, 'stay_radius_m', (
+        'method', method, 'eps_m', eps_m, 'min_points', min_points, 'stay_radius_m', (
             SELECT m.summary -> 'radius_m' FROM models_in_force m
             WHERE m.segmentation_id = source_id AND source = 'stays')));
+    method := coalesce(method, 'dbscan');
     INSERT INTO place_settings AS p (dataset_id, method, source, label, is_shared, options)
     VALUES (dataset_id, method, source, label, shared, options)
     ON CONFLICT ON CONSTRAINT place_settings_pkey DO UPDATE
@@ -79,11 +82,7 @@ BEGIN
         = (method, source, label, shared, options, NULL, NULL, NULL, NULL, NULL)
     WHERE rechoose OR (p.method, p.source, p.label, p.is_shared, p.options)
         IS DISTINCT FROM (method, source, label, shared, options);
-    IF FOUND THEN
-        rebuild := true;
-        UPDATE place_subjects u SET slow_mps = NULL WHERE u.dataset_id = dataset_id;
-    END IF;
-    PERFORM update_places(dataset_id, rebuild IS TRUE);
+    PERFORM update_places(dataset_id, FOUND OR rebuild IS TRUE);
 END $$;
 COMMENT ON PROCEDURE trajseg.find_places IS
     'Finds a dataset''s places and visits from its stays, slow fixes, all fixes or the fixes with one label. Called '
@@ -100,6 +99,7 @@ BEGIN ATOMIC
     DELETE FROM place_cells c USING place_subjects u WHERE c.scope = u.id AND u.dataset_id = delete_places.dataset_id;
     DELETE FROM visits v USING places p WHERE p.id = v.place_id AND p.dataset_id = delete_places.dataset_id;
     DELETE FROM places p WHERE p.dataset_id = delete_places.dataset_id;
+    DELETE FROM successions n USING trajectories t WHERE t.id = n.trajectory_id AND t.dataset_id = delete_places.dataset_id;
     DELETE FROM place_settings s WHERE s.dataset_id = delete_places.dataset_id;
     DELETE FROM place_changes c WHERE c.dataset_id = delete_places.dataset_id;
 END;
