@@ -105,7 +105,11 @@ BEGIN ATOMIC
 END;
 
 
-CREATE OR REPLACE FUNCTION trajseg.drop_places(dataset text) RETURNS void
-LANGUAGE sql RETURN delete_places(dataset_id(dataset));
+CREATE OR REPLACE FUNCTION trajseg.drop_places(dataset text) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT lock_dataset(dataset_id(dataset));
+    SELECT delete_places(dataset_id(dataset));
+    SELECT delete_segmentation(n.id) FROM segmentations n WHERE n.dataset_id = dataset_id(dataset) AND n.is_internal;
+END;
 COMMENT ON FUNCTION trajseg.drop_places IS
     'Deletes a dataset''s places, with their names and visits. A refresh no longer looks for them.';
