@@ -165,7 +165,7 @@ def test_overlapping_pieces_in_small_batches_give_what_the_whole_gives(db, monke
 
 def test_a_long_trajectory_in_pieces_gives_what_it_gives_whole(db, monkeypatch):
     metres = np.where(np.arange(2000) % 100 == 50, 1e5, 0)
-    long = track(np.arange(2000) + np.arange(2000) // 300 * 999, metres, "b", label="x")
+    long = track(np.arange(2000) + (np.arange(2000) // 300) ** 2 * 999, metres, "b", label="x")
     rows = pl.concat([track([0], [0], "a", label="y"), long, long[::7], track([0], [0], "c", label="z")])
     whole = import_tracks(db, "whole", [rows])
     monkeypatch.setattr(table, "CELLS_PER_CHUNK", 1500)

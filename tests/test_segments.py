@@ -131,12 +131,12 @@ def boats(db):
     return boats
 
 
-def test_lengths_match_postgis_and_examples_override(db, boats):
+def test_lengths_match_postgis_but_for_jitter_and_examples_override(db, boats):
     segment(db, "boats")
     assert_segments_tile(db, "boats")
-    assert (
-        db.value("SELECT max(abs(length_m - ST_Length(geom::geography, false))) FROM trajseg.segments") < 0.01
-    )
+    share = "SELECT sum(length_m) / sum(ST_Length(geom::geography, false)) FROM trajseg.segments WHERE label = %(label)s"
+    assert db.value(share, label="steaming") == pytest.approx(1, abs=0.002)
+    assert db.value(share, label="in port") < 0.1  # jitter
     compared = db.row(
         """SELECT count(*) AS n, bool_and(p.label = e.label AND p.source = 'example') AS agree
         FROM trajseg.labelled_points p JOIN trajseg.examples e

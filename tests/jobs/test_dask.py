@@ -39,7 +39,7 @@ def test_a_cluster_gives_the_same_segments(db, cli, dask, monkeypatch, method):
 
 
 def test_a_scheduler_that_does_not_answer_is_a_plain_error(cli, monkeypatch):
-    monkeypatch.setattr(dask_cluster, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(dask_cluster, "TIMEOUT_S", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         ran = cli("segment", "d", "--dask", f"tcp://127.0.0.1:{closed.getsockname()[1]}", status=1)

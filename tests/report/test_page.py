@@ -21,6 +21,9 @@ def test_results_on_the_page_are_those_of_the_commands(db, cli, report, tmp_path
     ranking = json.loads(cli("features", "boats", "--json").out)
     report.open(write_report(db, "boats", tmp_path))
 
+    def distance(metres):
+        return f"{metres:.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
+
     def hours(duration):
         return f"{duration.total_seconds() / 3600:.1f} h"
 
@@ -29,7 +32,7 @@ def test_results_on_the_page_are_those_of_the_commands(db, cli, report, tmp_path
             total["label"],
             hours(total["duration"]),
             hours(total["corrected_duration"]),
-            f"{total['length_m'] / 1000:.1f} km",
+            distance(total["length_m"]),
             str(total["n_segments"]),
         ]
         for total in label_totals(db, "boats")

@@ -103,10 +103,10 @@ def _judge_part(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
         noise_m[is_vague] = noise.typical_nearby(path, error_m[:, 0], np.ones(len(good), np.bool_))[is_vague]
     found.noise_level[good] = noise.as_level(noise_m)
 
-    # Where the track passes from one source to the other, no path leads across.
     is_contested = every.nearby.sum(found.is_second_source, outliers.VOTERS)[good] > 0
-    is_jump = outliers.impossible_steps(path, limits.max_speed_mps) & (path.step_m > SHORTEST_JUMP * noise_m)
-    is_jump &= is_contested | (path.step_m > outliers.GROSS_STEP_M) & (path.step_mps > outliers.CAR_MPS)
+    is_jump = outliers.find_jumps(path, is_contested, limits.max_speed_mps) & (
+        path.step_m > SHORTEST_JUMP * noise_m
+    )
     found.ends_jump[good] = is_jump
     found.ends_silence[good[is_jump]] = False
     if not limits.max_gap_s:

@@ -191,6 +191,15 @@ def _echoes(path: Path, is_outlier: Bools) -> Ints:
     return rows[is_echo]
 
 
+def find_jumps(path: Path, is_contested: Bools, max_speed_mps: float | None) -> Bools:
+    """The steps by which a track without its outliers passes from one source to another. No path leads across."""
+    is_impossible = impossible_steps(path, max_speed_mps)
+    is_gross = is_impossible & (path.step_m > GROSS_STEP_M) & (path.step_mps > CAR_MPS)
+    # A few fixes cannot show that their object is no aircraft.
+    is_gross &= path.nearby.sum(~is_impossible, TRAVEL_FIXES) > TRAVEL_FIXES // 2
+    return is_gross | is_impossible & is_contested
+
+
 def find_outliers(path: Path, max_speed_mps: float | None) -> Outliers:
     steps = _describe_steps(path, max_speed_mps)
     start, end = _find_excursions(path, steps)
@@ -204,7 +213,7 @@ def find_outliers(path: Path, max_speed_mps: float | None) -> Outliers:
     is_spike = steps.is_brisk[start] & steps.is_brisk[end] & (n_fixes <= LONGEST_SPIKE)
     is_stray = (n_fixes == 1) & (away_s <= STRAY_S)
     # A mast is always in exactly the same place, which a receiver's own fixes are not.
-    is_bounce = (n_fixes > 1) & (spread_m == 0) & (path.step_m[start - 1] > 0)
+    is_bounce = (n_fixes > 1) & (spread_m == 0) & (path.step_m[start - 1] > 0) & (away_s <= BOUNCE_S)
     is_suspect = is_certain | is_abrupt & (is_spike | (away_s <= BOUNCE_S))
     is_brief = (n_fixes <= LONGEST_SPIKE) | (away_s <= BOUNCE_S)  # or else it may be a visit by air
     is_plain = (is_certain & is_brief | is_spike | is_stray | is_bounce)[is_suspect]
