@@ -9,7 +9,7 @@ SHORTEST_S = 300
 # Receivers drop fixes, so a step may be ten times the usual one. Of sparse pings, only a few may be lost.
 DENSE_FACTOR, SPARSE_FACTOR, SPARSE_MARGIN_S = 10, 4, 3600
 STEPS_EACH_SIDE, RANK = 24, 5  # the usual step on a side is the fifth longest of these
-IRREGULAR, WIDE_STEPS, WIDE_RANK = 4, 64, 2  # times the lower quartile; and the same for such sampling
+IRREGULAR, WIDE_STEPS, WIDE_RANK = 4, 64, 3  # times the lower quartile; and the same for such sampling
 LONE_STEP_S = 86_400  # the usual step, where there is no other to go by
 STEPS_AT_A_TIME = 10_000  # bounds the memory
 
