@@ -207,6 +207,12 @@ def test_a_position_that_is_repeated_in_a_tunnel_is_no_stay(db):
     assert totals(db) == (0, 0, about(144))
 
 
+def test_an_animal_that_roams_between_daily_fixes_is_not_taken_for_noise(db):
+    east, north = np.random.default_rng(0).normal(0, 5000, (2, 200))
+    run(db, track(np.arange(200) * DAY, east, north))
+    assert totals(db) == (0, 0, about(np.hypot(np.diff(east), np.diff(north)).sum() / 1000))
+
+
 def test_argos_errors_are_smoothed_and_the_raw_positions_stay(db_url):
     path = data_file("formats/argos_locations.csv")
     with connect(db_url) as database:

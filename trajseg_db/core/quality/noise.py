@@ -6,6 +6,8 @@ from trajseg_db.core.arrays import Bools, Floats, Ints
 from trajseg_db.core.quality.path import Path
 
 FIXES_EACH_SIDE = 16
+LONGEST_STEP_S = 3 * 3600  # over longer steps, scatter is the object's own wandering
+MOST_M = 3000  # that of the worst Argos fixes
 LEAST_M = 0.5  # less is no noise at all
 LEVELS_PER_DOUBLING = (
     4  # noise is kept in whole levels, so that a new fix rarely changes that of the old ones
@@ -76,8 +78,9 @@ def _ignores_time(path: Path) -> Bools:
 def find_noise_m(path: Path) -> Floats:
     rows, nearby = np.arange(len(path)), path.nearby
     has_neighbours = (rows > nearby.first) & (rows < nearby.last)
+    has_neighbours &= np.maximum(path.step_s, np.roll(path.step_s, -1)) <= LONGEST_STEP_S
     scatter_m = _scatter_m(path)
-    noise_m = typical_nearby(path, scatter_m, has_neighbours)
+    noise_m = typical_nearby(path, scatter_m, has_neighbours).clip(max=MOST_M)
     # Too few fixes cannot tell noise from a real zigzag.
     noise_m[nearby.last - nearby.first < FIXES_EACH_SIDE] = 0
     if (noise_m <= GPS_M).all():
