@@ -148,6 +148,23 @@ def test_bursts_are_no_gaps(db, burst, every_s, by_night):
     assert totals(db) == (2, 0, about(85))
 
 
+@pytest.mark.parametrize(("missed_share", "delay_s"), [(0.25, 0), (0, 180)])
+def test_bursts_that_fail_or_start_late_are_no_gaps(db, missed_share, delay_s):
+    random = np.random.default_rng(5)
+    starts = (np.arange(96) * 900 + random.integers(delay_s + 1, size=96))[random.random(96) >= missed_share]
+    seconds = (starts[:, None] + np.arange(10)).ravel()
+    run(db, track(seconds, 4 * seconds, noise_m=5))
+    assert totals(db)[:2] == (0, 0)
+
+
+@pytest.mark.parametrize("n_fixes", [2, 4, 10])
+def test_the_hours_between_brief_sightings_are_gaps(db, n_fixes):
+    starts = np.random.default_rng(2).integers(5 * HOUR, 40 * HOUR, 30).cumsum()
+    seconds = (starts[:, None] + np.arange(n_fixes) * MINUTE).ravel()
+    run(db, track(seconds, seconds))
+    assert totals(db)[1] == 29
+
+
 @pytest.mark.parametrize(
     ("step_h", "silence_h", "n_gaps"), [(2, 18, 1), (2, 6, 0), (1 / 6, 3, 1), (6, 48, 1)]
 )
@@ -207,9 +224,44 @@ def test_a_position_that_is_repeated_in_a_tunnel_is_no_stay(db):
     assert totals(db) == (0, 0, about(144))
 
 
-def test_an_animal_that_roams_between_daily_fixes_is_not_taken_for_noise(db):
+def test_sources_that_take_long_turns_are_not_joined(db):
+    run(db, track(np.arange(600) * 10, np.arange(600) // 30 % 2 * 50_000, noise_m=5))
+    assert totals(db)[1:] == (19, pytest.approx(0, abs=0.5))
+
+
+@pytest.mark.parametrize("step_s", [1, 10, 60])
+def test_a_poor_receiver_has_noise_and_no_second_source(db, step_s):
+    run(db, track(np.arange(2000) * step_s, 0, noise_m=60))
+    outliers, _, shared, *_ = verdicts(db, "d")
+    assert (totals(db)[:2], shared) == ((1, 0), [])
+    assert len(outliers) < 20
+
+
+def test_fixes_that_are_stated_to_be_poor_are_no_second_source(db):
+    random = np.random.default_rng(5)
+    accuracy = np.where(random.random(1000) < 0.3, 600, 10)
+    run(db, track(np.arange(1000) * MINUTE, *random.normal(0, accuracy / 1.5, (2, 1000)), accuracy=accuracy))
+    assert (totals(db)[0], verdicts(db, "d")[2]) == (1, [])
+
+
+def test_two_strays_in_a_row_do_not_split_a_stay(db):
+    east, north = np.zeros((2, 200))
+    east[100:102], north[100:102] = (500, -200), (100, 450)
+    run(db, track(np.arange(200) * MINUTE, east, north, noise_m=10))
+    assert totals(db)[0] == 1
+
+
+def test_an_accuracy_that_stands_for_unknown_changes_nothing(db):
+    fixes = commuting(np.arange(0, DAY, MINUTE))
+    run(db, fixes.with_columns(accuracy=9999))
+    run(db, fixes, dataset="bare")
+    assert stored_segments(db, "d") == stored_segments(db, "bare")
+
+
+@pytest.mark.parametrize(("step_s", "columns"), [(DAY, {}), (HOUR, {}), (15 * MINUTE, {"hdop": 1.0})])
+def test_an_animal_that_roams_between_fixes_is_not_taken_for_noise(db, step_s, columns):
     east, north = np.random.default_rng(0).normal(0, 5000, (2, 200))
-    run(db, track(np.arange(200) * DAY, east, north))
+    run(db, track(np.arange(200) * step_s, east, north, **columns))
     assert totals(db) == (0, 0, about(np.hypot(np.diff(east), np.diff(north)).sum() / 1000))
 
 

@@ -155,7 +155,8 @@ END $$;
 CREATE OR REPLACE VIEW trajseg.shared_ids AS
 SELECT t.id, d.name AS dataset, t.subject, t.name AS trajectory, s.n_points, s.started_at, s.ended_at
 FROM (SELECT trajectory_id, count(*) AS n_points, min(time) AS started_at, max(time) AS ended_at
-      FROM second_source_points GROUP BY trajectory_id) s
+      FROM second_source_points GROUP BY trajectory_id
+      HAVING count(*) >= 8) s  -- fewer may be a poor receiver's chance
 JOIN trajectories t ON t.id = s.trajectory_id JOIN datasets d ON d.id = t.dataset_id;
 COMMENT ON VIEW trajseg.shared_ids IS
     'The trajectories whose id a second device seems to share, with the number and times of its fixes, which are outliers.';

@@ -31,6 +31,7 @@ _OTHER_WORDS = names.word_set(
 )
 # What to multiply each kind of figure by, for the error along an axis in metres. The later ones are preferred.
 _FIGURES = {names.word_set("dop pdop"): 3.0, names.word_set("hdop"): 4.0, _ACCURACY: 1 / 1.5}
+_UNKNOWN = (9999, 65_535, 99_999, 999_999)  # what devices write when they have no figure
 _RADIUS = frozenset({"errorradius", "argoserrorradius"})
 _ELLIPSE = (frozenset({"major", "smaj", "semimajor"}), frozenset({"minor", "smin", "semiminor"}))
 _ORIENTATION = frozenset({"errorellipseorientation", "ellipseorientation", "argosorientation", "eor"})
@@ -60,7 +61,9 @@ def stated_error_m(columns: Mapping[str, Floats], argos_class: Floats | None = N
             for name in columns
             if names.mentions(name, words) and not names.mentions(name, _OTHER_THAN_POSITION)
         ]
-        return columns[min(found)] if found else None
+        return (
+            np.where(np.isin(columns[min(found)], _UNKNOWN), np.nan, columns[min(found)]) if found else None
+        )
 
     errors = [
         values[:, None] * factor

@@ -9,6 +9,7 @@ from trajseg_db.core.quality.silences import NIGHT_S
 from trajseg_db.core.sphere import EARTH_RADIUS_M, distance_m
 
 FARTHEST_STRAY = 4  # radii
+BRIEF, FARTHEST_BRIEF_STRAY_M = 300 * MICROSECONDS, 1000  # no errand fits among five fixes this close in time
 # A receiver that wakes up takes a while to find itself, and has travelled on by then.
 COLD_START_S, COLD_START_M, FARTHEST_START_M = 120, 200, 2500
 ONWARD_STEPS = 6  # enough to see its speed past a red light
@@ -24,7 +25,7 @@ def _median_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
 
 
 @kernel
-def _without_strays(xyz: Floats, stretch: Ints, radius_m: Floats) -> Floats:
+def _without_strays(xyz: Floats, time: Ints, stretch: Ints, radius_m: Floats) -> Floats:
     """Each fix as the median of five, where that is not far. A fix on the way somewhere is its own median."""
     out = xyz.copy()
     for i in range(2, len(xyz) - 2):
@@ -35,7 +36,10 @@ def _without_strays(xyz: Floats, stretch: Ints, radius_m: Floats) -> Floats:
                     xyz[i - 2, k], xyz[i - 1, k], xyz[i, k], xyz[i + 1, k], xyz[i + 2, k]
                 )
                 moved += (out[i, k] - xyz[i, k]) ** 2
-            if moved > (FARTHEST_STRAY * radius_m[i] / EARTH_RADIUS_M) ** 2:
+            farthest_m = FARTHEST_STRAY * radius_m[i]
+            if time[i + 2] - time[i - 2] <= BRIEF:
+                farthest_m = max(farthest_m, FARTHEST_BRIEF_STRAY_M)
+            if moved > (farthest_m / EARTH_RADIUS_M) ** 2:
                 out[i] = xyz[i]
     return out
 
@@ -53,7 +57,7 @@ def _speed_mps(fixes: Fixes, a: Ints, b: Ints) -> Floats:
 
 def steadied(fixes: Fixes, xyz: Floats, radius_m: Floats) -> Floats:
     """The positions to find stays in. A silence that ends a little way from where it began ends where it began."""
-    path = _without_strays(xyz, fixes.stretch, radius_m)
+    path = _without_strays(xyz, fixes.time, fixes.stretch, radius_m)
     after = np.flatnonzero(fixes.bridgeable[1:] & (fixes.track[1:] == fixes.track[:-1])) + 1
     silent_s, metres = (
         (fixes.time[after] - fixes.time[after - 1]) / MICROSECONDS,

@@ -14,6 +14,7 @@ from trajseg_db.core.threads import in_parallel
 REACH = 256  # good fixes on each side that can sway a verdict: the windows of all the steps below, added up
 LARGE_ERROR_M = 50  # a position is estimated if the device states an error this large
 LEAST_ERROR_M = 3
+UNDERSTATEMENT = 10  # scatter of more times the stated error is movement
 DOUBT = 1.5  # real errors have heavier tails than the smoother allows for
 FIXES_AT_A_TIME = 50_000
 SHORTEST_JUMP = 10  # times the noise
@@ -84,11 +85,16 @@ def _judge_part(raw: RawFixes, limits: Limits) -> tuple[Verdicts, LastLimits]:
         every.take(valid), limits.max_speed_mps
     )
 
+    stated_m = np.full((len(raw.time), 2), np.nan) if raw.error_m is None else raw.error_m
+    larger_stated_m = np.maximum(*stated_m.T)
+    # A device that owns up to a poor fix needs no other device to explain it.
+    found.is_second_source[larger_stated_m >= LARGE_ERROR_M] = False
+
     good = np.flatnonzero(~(raw.is_invalid | found.is_spike))
     path = every.take(good)
-    noise_m = noise.find_noise_m(path)
-    stated_m = np.full((len(good), 2), np.nan) if raw.error_m is None else raw.error_m[good]
-    is_vague = np.maximum(*stated_m.T) >= LARGE_ERROR_M
+    stated_m, larger_stated_m = stated_m[good], larger_stated_m[good]
+    noise_m = np.fmin(noise.find_noise_m(path), UNDERSTATEMENT * larger_stated_m.clip(LEAST_ERROR_M))
+    is_vague = larger_stated_m >= LARGE_ERROR_M
     if is_vague.any():
         from trajseg_db.core.quality.smoothing import smooth  # only such tracks wait for numba to load
 

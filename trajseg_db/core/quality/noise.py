@@ -7,6 +7,7 @@ from trajseg_db.core.quality.path import Path
 
 FIXES_EACH_SIDE = 16
 LONGEST_STEP_S = 3 * 3600  # over longer steps, scatter is the object's own wandering
+FREQUENT_S = 1200
 MOST_M = 3000  # that of the worst Argos fixes
 LEAST_M = 0.5  # less is no noise at all
 LEVELS_PER_DOUBLING = (
@@ -39,7 +40,7 @@ def typical_nearby(path: Path, metres: Floats, counts: Bools) -> Floats:
     return from_level(path.nearby.sum(as_level(metres) * counts, FIXES_EACH_SIDE) // n_values.clip(1))
 
 
-def _scatter_m(path: Path) -> Floats:
+def find_scatter_m(path: Path) -> Floats:
     """How far each fix is from where its neighbours put it, less the part of that which is their own error."""
     step_in, step_out = path.step_s, np.roll(path.step_s, -1)
     share = step_in / (step_in + step_out)
@@ -55,8 +56,8 @@ def _gets_nowhere(path: Path) -> Bools:
     return gets_nowhere
 
 
-def _ignores_time(path: Path) -> Bools:
-    """Whether steps vary much in duration nearby, and the long ones go hardly farther. Travel would; error does not."""
+def _timing(path: Path) -> tuple[Bools, Bools]:
+    """Whether steps vary much in duration nearby, and whether long ones go hardly farther, as is the way of error."""
     moves = path.step_m > 0
     n_steps = path.nearby.sum(moves, WIDE_FIXES).clip(1)
     seconds, metres = (
@@ -72,14 +73,14 @@ def _ignores_time(path: Path) -> Bools:
         return found
 
     variance = covariance(seconds, seconds)
-    return (variance > LEAST_LOG_VARIANCE) & (covariance(seconds, metres) < WANDERING_EXPONENT * variance)
+    return variance > LEAST_LOG_VARIANCE, covariance(seconds, metres) < WANDERING_EXPONENT * variance
 
 
 def find_noise_m(path: Path) -> Floats:
     rows, nearby = np.arange(len(path)), path.nearby
     has_neighbours = (rows > nearby.first) & (rows < nearby.last)
     has_neighbours &= np.maximum(path.step_s, np.roll(path.step_s, -1)) <= LONGEST_STEP_S
-    scatter_m = _scatter_m(path)
+    scatter_m = find_scatter_m(path)
     noise_m = typical_nearby(path, scatter_m, has_neighbours).clip(max=MOST_M)
     # Too few fixes cannot tell noise from a real zigzag.
     noise_m[nearby.last - nearby.first < FIXES_EACH_SIDE] = 0
@@ -94,5 +95,10 @@ def find_noise_m(path: Path) -> Floats:
     is_indoors = (noise_m <= INDOORS_M) & (share(gets_nowhere, FIXES_EACH_SIDE) >= NOWHERE_SHARE)
     is_coarse = (noise_m > GPS_M) & (share(scatter_m < GPS_M, WIDE_FIXES) < QUIET_SHARE)
     if is_coarse.any():
-        is_coarse &= (share(gets_nowhere, WIDE_FIXES) >= NOWHERE_SHARE) | _ignores_time(path)
+        is_irregular, ignores_time = _timing(path)
+        # Between the sparse fixes of a timer, an animal that roams its home range gets nowhere either.
+        is_jitter = (share(gets_nowhere, WIDE_FIXES) >= NOWHERE_SHARE) & (
+            is_irregular | (share(path.step_s <= FREQUENT_S, WIDE_FIXES) > 0.5)
+        )
+        is_coarse &= is_jitter | is_irregular & ignores_time
     return np.where((noise_m <= GPS_M) | is_indoors | is_coarse, noise_m, 0)

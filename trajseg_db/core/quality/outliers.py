@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajseg_db.core.arrays import Bools, Floats, Ints, expand_ranges
+from trajseg_db.core.quality.noise import find_scatter_m, typical_nearby
 from trajseg_db.core.quality.path import Path
 
 # No step is impossible below the speed of a fast car, nor below twice that at which the track travels nearby.
@@ -16,6 +17,7 @@ CAR_MPS, TRAVEL_FACTOR, TRAVEL_FIXES = 50.0, 2, 16
 TRAVEL_STEPS, STRAIGHT = 3, 0.7  # travel gains this share of the way along so many steps
 CONTRAST = 3  # a jump is this many times as fast as the track beside it, and as long as the way past it
 JITTER_M, SHORTEST_STRAY_M = 30, 100
+WIDEST_JITTER, WIDEST_JITTER_M = 6, 400  # times the typical scatter, and at most
 # A drive there and back fits between sparse fixes but not between frequent ones, so this speed rises with the step.
 BRISK_STEPS_S, BRISK_MPS = (60, 300), (15.0, CAR_MPS)
 LONGEST_SPIKE, LONGEST_EXCURSION = 3, 24  # fixes
@@ -25,9 +27,10 @@ STRAY_S, BOUNCE_S = (
 )  # how long a slower excursion of one fix may take, and one to a mast or another device
 # After a long silence any place can be reached, so for a gross detour one impossible step is enough.
 GROSS_DETOUR, GROSS_STEP_M = 20, 1e5
+LEAP_M, SOUND_MPS = 5000, 340
 FAR_M, FAR_MPS = 2e6, 12.5  # no car keeps that up for days
 VOTERS = 32  # fixes on each side that tell the track from the excursion
-CLEAR_MAJORITY = 1.4
+CLEAR_MAJORITY = 1.7
 RECURRENT = 4  # so many excursions along one path, among the voters, are a second source
 # Between equal sources the one further in this direction is kept, so that the choice is the same all along.
 TIE_BREAK = (0.48, 0.36, 0.8)
@@ -75,15 +78,22 @@ def _describe_steps(path: Path, max_speed_mps: float | None) -> _Steps:
     is_impossible = impossible_steps(path, max_speed_mps)
     if max_speed_mps:
         return _Steps(is_impossible, is_impossible, is_impossible, is_impossible)
+    # Among poor fixes, a step must stand out from their scatter. Two sources in turn scatter, but not two steps apart.
+    two_back_m = path.metres_back(2)
+    has_neighbours = np.roll(two_back_m, -1) > 0
+    scatter_m = np.minimum(find_scatter_m(path), np.roll(two_back_m, -1))
+    stands_out = path.step_m > np.minimum(
+        WIDEST_JITTER * typical_nearby(path, scatter_m, has_neighbours), WIDEST_JITTER_M
+    )
     is_brisk = path.step_mps > np.interp(path.step_s, BRISK_STEPS_S, BRISK_MPS)
     # The calmer of two ways to each fix, since the one beside it may belong to another excursion.
     one_back = (path.step_m - JITTER_M).clip(0) / path.step_s
-    two_back = (path.metres_back(2) - JITTER_M).clip(0) / (path.step_s + np.roll(path.step_s, 1))
+    two_back = (two_back_m - JITTER_M).clip(0) / (path.step_s + np.roll(path.step_s, 1))
     before = np.minimum(np.roll(one_back, 1), np.roll(two_back, 1))
     after = np.minimum(np.roll(one_back, -1), np.roll(two_back, -2))
-    is_long = (path.step_m > SHORTEST_STRAY_M) | (is_brisk & (path.step_m > JITTER_M))
+    is_long = stands_out & (path.step_m > np.where(is_brisk, JITTER_M, SHORTEST_STRAY_M))
     return _Steps(
-        is_impossible,
+        is_impossible & stands_out,
         is_brisk,
         is_long & (path.step_mps > CONTRAST * before),
         is_long & (path.step_mps > CONTRAST * after),
@@ -195,6 +205,10 @@ def find_jumps(path: Path, is_contested: Bools, max_speed_mps: float | None) -> 
     """The steps by which a track without its outliers passes from one source to another. No path leads across."""
     is_impossible = impossible_steps(path, max_speed_mps)
     is_gross = is_impossible & (path.step_m > GROSS_STEP_M) & (path.step_mps > CAR_MPS)
+    # A receiver that has repeated a stale position leaps too, but along the way that it went.
+    is_gross |= (
+        is_impossible & (path.step_m > LEAP_M) & (path.step_mps > SOUND_MPS) & (np.roll(path.step_m, 1) > 0)
+    )
     # A few fixes cannot show that their object is no aircraft.
     is_gross &= path.nearby.sum(~is_impossible, TRAVEL_FIXES) > TRAVEL_FIXES // 2
     return is_gross | is_impossible & is_contested

@@ -18,6 +18,7 @@ TIMER_SLACK_S, TIMER_SHARE = 120, 0.02
 LONGEST_CYCLE = 8 * DAY
 NIGHT_S = 3 * 3600  # a pause of this length may lie over a schedule of shorter ones
 MISSED_BURSTS_S = 4 * 3600
+SILENCES_EACH_SIDE = 16
 SCHEDULE_REACH = 4 * LONGEST_CYCLE  # the silences that can sway whether one is a gap start within this of it
 
 
@@ -33,18 +34,30 @@ def _steps_around(path: Path, steps: Ints, reach: int) -> Floats:
     return seconds
 
 
+def _longest_unbroken_s(ranked_s: Floats, usual_s: Floats) -> Floats:
+    """The longest in each sorted row, short of the first that is a silence beside both the usual and the next shorter."""
+    is_break = ranked_s[:, 1:] > _limit_s(np.maximum(ranked_s[:, :-1], usual_s[:, None]))
+    longest_s: Floats = (ranked_s[:, 1:] * (is_break.cumsum(axis=1) == 0)).max(axis=1, initial=0)
+    return longest_s
+
+
 def step_limits_s(path: Path, steps: Ints) -> Floats:
     """How long these steps may be. The sparser side decides, so a change of rate is no silence."""
-    sides = np.sort(_steps_around(path, steps, STEPS_EACH_SIDE).reshape(-1, 2, STEPS_EACH_SIDE))
+    sides = _steps_around(path, steps, STEPS_EACH_SIDE).reshape(-1, 2, STEPS_EACH_SIDE)
     ranked, rows = np.sort(_steps_around(path, steps, WIDE_STEPS)), np.arange(len(steps))
     n_steps = np.count_nonzero(ranked, axis=1)
     # A short track has too few steps on either side, and goes by their median.
-    usual_s = np.maximum(sides[:, :, -RANK].max(axis=1, initial=0), ranked[rows, -(n_steps // 2) - 1])
+    median_s = ranked[rows, -(n_steps // 2) - 1]
+    usual_s = np.maximum(np.sort(sides)[:, :, -RANK].max(axis=1, initial=0), median_s)
+
+    # Hours between sightings of a few fixes each are no rate of sampling, however many of them there are.
+    twice_running_s = np.minimum(sides[:, :, 1:], sides[:, :, :-1]).max(axis=(1, 2), initial=0)
+    unbroken_s = _longest_unbroken_s(ranked, np.maximum(median_s, twice_running_s))
+    usual_s = np.where(usual_s >= NIGHT_S, np.minimum(usual_s, unbroken_s), usual_s)
 
     # Fixes that come as satellites pass have steps of all lengths. Those are usual too, up to the first break in them.
     is_irregular = usual_s > IRREGULAR * ranked[rows, -(3 * n_steps // 4) - 1]
-    is_beyond = (ranked[:, 1:] > _limit_s(np.maximum(ranked[:, :-1], usual_s[:, None]))).cumsum(axis=1) > 0
-    longest_s = np.minimum((ranked[:, 1:] * ~is_beyond).max(axis=1, initial=0), ranked[:, -WIDE_RANK])
+    longest_s = np.minimum(_longest_unbroken_s(ranked, usual_s), ranked[:, -WIDE_RANK])
     usual_s = np.where(is_irregular, np.maximum(usual_s, longest_s), usual_s)
     return _limit_s(np.where(n_steps > 0, usual_s, LONE_STEP_S))
 
@@ -77,7 +90,7 @@ def are_scheduled(track: Ints, start: Ints, end: Ints) -> Bools:
 
 
 def _repeat(track: Ints, start: Ints, length_s: Floats) -> Bools:
-    """Three in a row of one length are a schedule. One beside them may be longer, by a few bursts that were missed."""
+    """Three in a row of one length are a schedule. One near them may start late, or miss a few bursts."""
     starts_series = (np.diff(track, prepend=-1) != 0) | (np.diff(start, prepend=start[:1]) > LONGEST_CYCLE)
     nearby, rows = Nearby(np.cumsum(starts_series)), np.arange(len(track))
     slack_s = np.maximum(TIMER_SLACK_S, TIMER_SHARE * length_s)
@@ -86,8 +99,9 @@ def _repeat(track: Ints, start: Ints, length_s: Floats) -> Bools:
         is_middle &= np.abs(length_s[nearby.at(rows, side)] - length_s) <= slack_s
     is_regular = nearby.sum(is_middle, 1) > 0
     is_scheduled = is_regular.copy()
-    for offset in (-2, -1, 1, 2):
+    for offset in range(-SILENCES_EACH_SIDE, SILENCES_EACH_SIDE + 1):
         other = nearby.at(rows, offset)
         longest_s = np.minimum(_limit_s(length_s[other]), length_s[other] + MISSED_BURSTS_S)
-        is_scheduled |= is_regular[other] & (length_s >= length_s[other] - slack_s) & (length_s <= longest_s)
+        fits = (length_s >= length_s[other] - 2 * slack_s) & (length_s <= longest_s)
+        is_scheduled |= is_regular[other] & fits & (np.abs(start[other] - start) <= 2 * LONGEST_CYCLE)
     return is_scheduled

@@ -81,5 +81,5 @@ def training_set(session: Session, dataset_id: int, method: type[Segmenter], opt
         training, trajectory_id = _read(session, dataset_id, options, example_points, SAMPLE_POINTS)
     is_good = ~training.fixes.is_outlier
     if not (is_good.any() or method.needs_examples):
-        raise InputError("The dataset has no usable points yet. Import some first.")
+        raise InputError("The dataset has no points, or only outliers. Import usable ones first.")
     return TrainingSet(replace(training, fixes=training.fixes.take(is_good)), trajectory_id[is_good])
