@@ -17,7 +17,7 @@ CAR_MPS, TRAVEL_FACTOR, TRAVEL_FIXES = 50.0, 2, 16
 TRAVEL_STEPS, STRAIGHT = 3, 0.7  # travel gains this share of the way along so many steps
 CONTRAST = 3  # a jump is this many times as fast as the track beside it, and as long as the way past it
 JITTER_M, SHORTEST_STRAY_M = 30, 100
-WIDEST_JITTER, WIDEST_JITTER_M = 6, 400  # times the typical scatter, and at most
+WIDEST_JITTER, WIDEST_JITTER_M = 6, 400  # times the typical scatter, and at most for an impossible step
 # A drive there and back fits between sparse fixes but not between frequent ones, so this speed rises with the step.
 BRISK_STEPS_S, BRISK_MPS = (60, 300), (15.0, CAR_MPS)
 LONGEST_SPIKE, LONGEST_EXCURSION = 3, 24  # fixes
@@ -82,18 +82,16 @@ def _describe_steps(path: Path, max_speed_mps: float | None) -> _Steps:
     two_back_m = path.metres_back(2)
     has_neighbours = np.roll(two_back_m, -1) > 0
     scatter_m = np.minimum(find_scatter_m(path), np.roll(two_back_m, -1))
-    stands_out = path.step_m > np.minimum(
-        WIDEST_JITTER * typical_nearby(path, scatter_m, has_neighbours), WIDEST_JITTER_M
-    )
+    jitter_m = WIDEST_JITTER * typical_nearby(path, scatter_m, has_neighbours)
     is_brisk = path.step_mps > np.interp(path.step_s, BRISK_STEPS_S, BRISK_MPS)
     # The calmer of two ways to each fix, since the one beside it may belong to another excursion.
     one_back = (path.step_m - JITTER_M).clip(0) / path.step_s
     two_back = (two_back_m - JITTER_M).clip(0) / (path.step_s + np.roll(path.step_s, 1))
     before = np.minimum(np.roll(one_back, 1), np.roll(two_back, 1))
     after = np.minimum(np.roll(one_back, -1), np.roll(two_back, -2))
-    is_long = stands_out & (path.step_m > np.where(is_brisk, JITTER_M, SHORTEST_STRAY_M))
+    is_long = path.step_m > np.maximum(jitter_m, np.where(is_brisk, JITTER_M, SHORTEST_STRAY_M))
     return _Steps(
-        is_impossible & stands_out,
+        is_impossible & (path.step_m > jitter_m.clip(max=WIDEST_JITTER_M)),
         is_brisk,
         is_long & (path.step_mps > CONTRAST * before),
         is_long & (path.step_mps > CONTRAST * after),
