@@ -33,7 +33,7 @@ BEGIN ATOMIC
         UPDATE place_subjects u SET chosen_from = c.n_points, slow_mps = NULL,
             stay_radius_m = CASE WHEN s.source = 'stays' THEN usual_stay_radius_m(s, c.trajectory_ids) END
         FROM changed c
-        WHERE (u.dataset_id, u.subject) = (s.dataset_id, c.subject) AND s.source IN ('stays', 'slow')
+        WHERE u.dataset_id = s.dataset_id AND u.subject = c.subject AND s.source IN ('stays', 'slow')
             AND (s.eps_m IS NULL OR is_outgrown(u.chosen_from, c.n_points) OR s.source = 'stays'
                 AND u.stay_radius_m IS NULL AND usual_stay_radius_m(s, c.trajectory_ids) IS NOT NULL)
         RETURNING c.trajectory_ids

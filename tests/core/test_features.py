@@ -20,7 +20,7 @@ def test_motion_agrees_with_pyproj(lon, lat, spread):
     random = np.random.default_rng(0)
     lons = (lon + random.normal(0, spread if lat < 80 else 100, 200) + 180) % 360 - 180
     lats = lat + random.normal(0, spread, 200)
-    time = random.integers(MINUTE // 2, MINUTE, 200).cumsum()
+    time = random.integers(30 * MINUTE, 60 * MINUTE, 200).cumsum()
     leaving, back, metres = SPHERE.inv(lons[:-1], lats[:-1], lons[1:], lats[1:])
     found = motion(make_fixes(time, lons, lats))
     assert found.step[1:] == pytest.approx(metres, rel=1e-7)
