@@ -123,7 +123,7 @@ BEGIN ATOMIC
     LEFT JOIN stay_at(s.segmentation_id, silence.next_id, e.last) after ON true,
     LATERAL (SELECT coalesce(rule.fixed_m, greatest(rule.least_m, before.radius_m, after.radius_m)) AS metres) radius,
     resting_position(s.dataset_id, silence.next_id, e.first, e.from_xy, e.last, e.to_xy, radius.metres) AS rest (xy)
-    WHERE e.first BETWEEN r.first AND r.last AND e.last - e.first >= rule.min_stay AND rest.xy IS NOT NULL
+    WHERE e.last - e.first >= rule.min_stay AND e.first BETWEEN r.first AND r.last AND rest.xy IS NOT NULL
         AND (metres_between(e.from_xy, e.to_xy) > rule.fixed_m OR before.started_at = e.first
             OR before.ended_at >= e.last) IS NOT TRUE
     ORDER BY r.trajectory_id, e.first, e.last;

@@ -33,7 +33,7 @@ DECLARE
 BEGIN
     INSERT INTO pg_temp.trajseg_tiles (scope, geom, positions)
     SELECT scope, index_geom(scope, box(point(x, y))), ARRAY[point(x, y)] FROM pg_temp.place_pending
-    WHERE scope BETWEEN first_scope AND last_scope AND until - time >= long_stay() GROUP BY scope, x, y;
+    WHERE until - time >= long_stay() AND scope BETWEEN first_scope AND last_scope GROUP BY scope, x, y;
     -- A cell's points are neighbours, so one with a long stay needs no search.
     FOR stay IN
         SELECT p.scope, p.xy, near.*

@@ -20,9 +20,9 @@ def test_motion_agrees_with_pyproj(lon, lat, spread):
     random = np.random.default_rng(0)
     lons = (lon + random.normal(0, spread if lat < 80 else 100, 200) + 180) % 360 - 180
     lats = lat + random.normal(0, spread, 200)
-    time = random.integers(30 * MINUTE, 60 * MINUTE, 200).cumsum()
+    time = random.integers(MINUTE // 2, MINUTE, 200).cumsum()
     leaving, back, metres = SPHERE.inv(lons[:-1], lats[:-1], lons[1:], lats[1:])
-    found = motion(make_fixes(time, lons, lats))
+    found = motion(make_fixes(time, lons, lats, max_speed_mps=1e6))
     assert found.step[1:] == pytest.approx(metres, rel=1e-7)
     assert found.speed[1:] == pytest.approx(metres / np.diff(time) * 1e6, rel=1e-7)
     assert found.turn[1:-1] == pytest.approx(np.abs((leaving[1:] - back[:-1]) % 360 - 180), abs=1e-3)

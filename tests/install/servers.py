@@ -77,8 +77,11 @@ def every_row(url):
         """SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class
         WHERE relnamespace::regnamespace::text LIKE 'trajseg%' AND relkind IN ('r', 'p', 'v')""",
     )
+    # The last digits of a sum depend on the order that the planner chooses.
+    rounded = r"regexp_replace(whole::text, '(\.\d{3})\d+', '\1', 'g')"
+    texts = {name: rounded if name.endswith("_totals") else "whole::text" for (name,) in names}
     summaries = " UNION ALL ".join(
-        f"SELECT '{name}', count(*), sum(hashtext(whole::text)) FROM {name} whole" for (name,) in names
+        f"SELECT '{name}', count(*), sum(hashtext({text})) FROM {name} whole" for name, text in texts.items()
     )
     found = {name: (count, digest) for name, count, digest in sql(url, summaries)}
     assert found["trajseg.segments"][0] > 0 and found["trajseg.places"][0] > 0
