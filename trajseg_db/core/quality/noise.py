@@ -40,14 +40,6 @@ def typical_nearby(path: Path, metres: Floats, counts: Bools) -> Floats:
     return from_level(path.nearby.sum(as_level(metres) * counts, FIXES_EACH_SIDE) // n_values.clip(1))
 
 
-def find_scatter_m(path: Path) -> Floats:
-    """How far each fix is from where its neighbours put it, less the part of that which is their own error."""
-    step_in, step_out = path.step_s, np.roll(path.step_s, -1)
-    share = step_in / (step_in + step_out)
-    x, y, z = (axis - (1 - share) * np.roll(axis, 1) - share * np.roll(axis, -1) for axis in path.xyz)
-    return np.sqrt((x * x + y * y + z * z) / (1 + share**2 + (1 - share) ** 2))
-
-
 def _gets_nowhere(path: Path) -> Bools:
     """Whether the last few steps end about as far off as one of them is long, as jitter does."""
     walked_m = sum(np.roll(path.step_m, n) for n in range(NOWHERE_STEPS))
@@ -80,8 +72,7 @@ def find_noise_m(path: Path) -> Floats:
     rows, nearby = np.arange(len(path)), path.nearby
     has_neighbours = (rows > nearby.first) & (rows < nearby.last)
     has_neighbours &= np.maximum(path.step_s, np.roll(path.step_s, -1)) <= LONGEST_STEP_S
-    scatter_m = find_scatter_m(path)
-    noise_m = typical_nearby(path, scatter_m, has_neighbours).clip(max=MOST_M)
+    noise_m = typical_nearby(path, path.scatter_m, has_neighbours).clip(max=MOST_M)
     # Too few fixes cannot tell noise from a real zigzag.
     noise_m[nearby.last - nearby.first < FIXES_EACH_SIDE] = 0
     if (noise_m <= GPS_M).all():
@@ -93,7 +84,7 @@ def find_noise_m(path: Path) -> Floats:
 
     gets_nowhere = _gets_nowhere(path)
     is_indoors = (noise_m <= INDOORS_M) & (share(gets_nowhere, FIXES_EACH_SIDE) >= NOWHERE_SHARE)
-    is_coarse = (noise_m > GPS_M) & (share(scatter_m < GPS_M, WIDE_FIXES) < QUIET_SHARE)
+    is_coarse = (noise_m > GPS_M) & (share(path.scatter_m < GPS_M, WIDE_FIXES) < QUIET_SHARE)
     if is_coarse.any():
         is_irregular, ignores_time = _timing(path)
         # Between the sparse fixes of a timer, an animal that roams its home range gets nowhere either.

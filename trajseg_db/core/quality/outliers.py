@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trajseg_db.core.arrays import Bools, Floats, Ints, expand_ranges
-from trajseg_db.core.quality.noise import find_scatter_m, typical_nearby
+from trajseg_db.core.quality.noise import typical_nearby
 from trajseg_db.core.quality.path import Path
 
 # No step is impossible below the speed of a fast car, nor below twice that at which the track travels nearby.
@@ -81,7 +81,7 @@ def _describe_steps(path: Path, max_speed_mps: float | None) -> _Steps:
     # Among poor fixes, a step must stand out from their scatter. Two sources in turn scatter, but not two steps apart.
     two_back_m = path.metres_back(2)
     has_neighbours = np.roll(two_back_m, -1) > 0
-    scatter_m = np.minimum(find_scatter_m(path), np.roll(two_back_m, -1))
+    scatter_m = np.minimum(path.scatter_m, np.roll(two_back_m, -1))
     jitter_m = WIDEST_JITTER * typical_nearby(path, scatter_m, has_neighbours)
     is_brisk = path.step_mps > np.interp(path.step_s, BRISK_STEPS_S, BRISK_MPS)
     # The calmer of two ways to each fix, since the one beside it may belong to another excursion.

@@ -101,3 +101,11 @@ class Path:
     @cached_property
     def step_mps(self) -> Floats:
         return self.step_m / self.step_s
+
+    @cached_property
+    def scatter_m(self) -> Floats:
+        """How far each fix is from where its neighbours put it, less the part of that which is their own error."""
+        step_in, step_out = self.step_s, np.roll(self.step_s, -1)
+        share = step_in / (step_in + step_out)
+        x, y, z = (axis - (1 - share) * np.roll(axis, 1) - share * np.roll(axis, -1) for axis in self.xyz)
+        return np.sqrt((x * x + y * y + z * z) / (1 + share**2 + (1 - share) ** 2))
